@@ -1,0 +1,78 @@
+"""The functions that `import shelfcast` offers. Spark is imported only once the config is sound."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from typing import TYPE_CHECKING
+
+from shelfcast.config_file import ConfigLike, load
+from shelfcast.errors import InputError
+from shelfcast.models.registry import build_models
+from shelfcast.progress import Progress
+from shelfcast.tables.schemas import refuse_clashes
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+    from shelfcast.data.sources import TableLike
+    from shelfcast.result import Result
+
+
+def run(
+    config: ConfigLike,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    output: str | os.PathLike[str] | None = None,
+    spark: SparkSession | None = None,
+    *,
+    run_id: str | None = None,
+    as_of: object = None,
+    force: bool = False,
+    quiet: bool = False,
+) -> Result:
+    """Forecast every series, write the tables to `output`, and publish them if they pass the gate.
+
+    `config` is a YAML file or a dict. `history` and `plan`, as Spark or pandas frames, take the
+    place of those it names. `output` is a folder, a URI or `catalog.schema`; on local Spark it may
+    be left out, for a temporary folder. Raises InputError if the config or the data is at fault.
+    """
+    checked = load(config)
+    models = build_models(checked)
+    refuse_clashes(checked)
+    if run_id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:+@=-]{0,199}", run_id, re.ASCII):
+        raise InputError(f"A run id is letters, digits and . _ : + @ = -, not '{run_id}'.")
+
+    from shelfcast.pipeline import Request, forecast
+    from shelfcast.session import session
+    from shelfcast.tables.store import open_store
+
+    progress = Progress(quiet)
+    with progress.step("starting"):
+        spark = spark or session()
+        store = open_store(spark, output or _scratch(spark))
+    progress.watch(spark)
+    until = None if as_of is None else str(as_of).removesuffix(" 00:00:00")
+    return forecast(Request(checked, models, history, plan, run_id, until, force), store, progress)
+
+
+def _scratch(spark: SparkSession) -> str:
+    if not hasattr(spark, "_jsc") or not spark.sparkContext.master.startswith("local"):
+        raise InputError("On a cluster, give an `output` that every machine can reach.")
+    return tempfile.mkdtemp(prefix="shelfcast-")
+
+
+def build_features(
+    config: ConfigLike,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    spark: SparkSession | None = None,
+) -> DataFrame:
+    """Every feature, with a row per series and period through the horizon. Nothing is written."""
+    checked = load(config)
+
+    from shelfcast.inputs import Inputs
+    from shelfcast.session import session
+
+    return Inputs.read(spark or session(), checked, history=history, plan=plan).feature_table()

@@ -1,0 +1,83 @@
+"""The `shelfcast` command. Each command imports what it needs, so that `--help` is quick."""
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shelfcast.errors import InputError, SetupError
+from shelfcast.locations import redact
+
+app = typer.Typer(
+    help="Demand forecasts for every store and item.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+DEFAULT_OUTPUT = "shelfcast-output"
+
+ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")]
+Output = Annotated[str, typer.Option("--output", "-o", help="A folder, a URI or catalog.schema.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override the config, as in horizon=14."),
+]
+AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="See no later history than this.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a scheduler.")]
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Exit 2 when the config or the data is at fault, and 1 on anything else."""
+    try:
+        yield
+    except (InputError, SetupError) as error:
+        print(f"Error: {redact(str(error))}", file=sys.stderr)
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "pyspark":
+            print("Error: Spark is missing: pip install 'shelfcast[local]'.", file=sys.stderr)
+        else:
+            print(redact(traceback.format_exc()), file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+@app.command(epilog="Example: shelfcast run config.yaml --output out --set horizon=14")
+def run(
+    config: ConfigPath,
+    output: Output = DEFAULT_OUTPUT,
+    overrides: Overrides = None,
+    run_id: Annotated[str | None, typer.Option(help="Reuse it on a retry.")] = None,
+    as_of: AsOf = None,
+    force: Annotated[bool, typer.Option("--force", help="Publish what the gate refuses.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Forecast every series and publish the tables."""
+    with _reporting():
+        from shelfcast import api
+        from shelfcast.config_file import load
+
+        checked = load(config, overrides or ())
+        result = api.run(checked, output=output, run_id=run_id, as_of=as_of, force=force)
+        print(json.dumps(result.summary) if as_json else f"\n{result!r}")
+
+
+@app.command(epilog="Example: shelfcast demo --folder try-it")
+def demo(
+    folder: Annotated[Path, typer.Option(help="Where it all goes.")] = Path("shelfcast-demo"),
+) -> None:
+    """Make up a small retailer's sales, and forecast them."""
+    from shelfcast.demo import write_demo
+
+    with _reporting():
+        config = write_demo(folder)
+    print(f"Wrote two years of made-up sales, a plan and {config}.")
+    run(config, os.path.abspath(folder / "output"))

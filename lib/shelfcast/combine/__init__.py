@@ -1,0 +1,1 @@
+"""From several models' backtests to one forecast with quantiles. NumPy only."""

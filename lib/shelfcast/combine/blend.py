@@ -1,0 +1,82 @@
+"""One forecast from many models, with quantiles for each of them and for the whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfcast.combine.outcomes import Outcomes
+from shelfcast.combine.quantiles import Calibration, Centre, calibrate
+from shelfcast.combine.weights import learn_weights, own_best, series_weights
+from shelfcast.config import Config
+
+
+@dataclass(frozen=True)
+class Blend:
+    """What the backtest taught, once for each origin.
+
+    A fold's weights and quantiles are learned blind to the periods that it forecasts, so its errors
+    and coverage are honest. The live origin learns from every fold.
+    """
+
+    config: Config
+    cutoffs: tuple[int, ...]
+    by_class: list[np.ndarray]
+    calibrations: list[list[Calibration]]
+    """For each origin: one for each model, then one for their combination."""
+
+    def weights(self, outcomes: Outcomes, origin: int) -> np.ndarray:
+        """(series, model)"""
+        here = outcomes.at(slice(origin, origin + 1))
+        weights = series_weights(here, self.by_class[origin])
+        if self.config.combine != "best_per_series":
+            return weights
+        return own_best(here, outcomes.blind_to(origin, self.cutoffs), self.config.metric, weights)
+
+    def centre(self, outcomes: Outcomes, origin: int, model: int) -> Centre:
+        """One model's forecast from one origin. The model after the last is their combination."""
+        here = outcomes.at(slice(origin, origin + 1))
+        if model < here.point.shape[1]:
+            mean = here.mean[:, model]
+            return Centre(here.point[:, model], mean, here.spread[:, model], np.zeros_like(mean))
+        weights = self.weights(outcomes, origin)[:, :, None, None]
+        point, mean, spread = (
+            (weights * part).sum(1) for part in (here.point, here.mean, here.spread)
+        )
+        disagreement = np.sqrt((weights * (here.mean - mean[:, None]) ** 2).sum(1))
+        return Centre(point, mean, spread, disagreement)
+
+    def forecast(self, outcomes: Outcomes, origin: int, model: int) -> tuple[Centre, np.ndarray]:
+        """The forecast, and its quantiles as (level, series, 1, step)."""
+        centre = self.centre(outcomes, origin, model)
+        here = outcomes.at(slice(origin, origin + 1))
+        return centre, self.calibrations[origin][model].quantiles(centre, here)
+
+    def backtest(self, outcomes: Outcomes, model: int) -> tuple[Centre, np.ndarray]:
+        """Like `forecast`, for every fold."""
+        centres, quantiles = zip(
+            *(self.forecast(outcomes, fold, model) for fold in range(outcomes.folds + 1)),
+            strict=True,
+        )
+        return _joined(centres), np.concatenate(quantiles, axis=2)[:, :, :-1]
+
+
+def _joined(centres: Sequence[Centre]) -> Centre:
+    """Centres for every origin as one for the folds."""
+    return Centre(*(np.concatenate(parts, axis=1)[:, :-1] for parts in zip(*centres, strict=True)))
+
+
+def learn(sample: Outcomes, config: Config, cutoffs: tuple[int, ...]) -> Blend:
+    origins, models = range(len(cutoffs)), sample.point.shape[1]
+    lessons = [sample.blind_to(origin, cutoffs) for origin in origins]
+    by_class = [learn_weights(lesson, config.metric, config.combine) for lesson in lessons]
+    weighed = Blend(config, cutoffs, by_class, [])
+    centres = [
+        _joined([weighed.centre(sample, origin, model) for origin in origins])
+        for model in range(models + (models > 1))
+    ]
+    calibrations = [
+        [calibrate(centre, lesson, config.quantiles) for centre in centres] for lesson in lessons
+    ]
+    # A lone model is its own combination.
+    return Blend(config, cutoffs, by_class, [each * (1 + (models == 1)) for each in calibrations])

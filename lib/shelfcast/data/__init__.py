@@ -1,0 +1,1 @@
+"""From users' tables to a regular grid of series and periods."""

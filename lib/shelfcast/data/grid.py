@@ -1,0 +1,110 @@
+"""A row for every series and period, from its first row to the end of the horizon."""
+
+from pyspark.sql import Column, DataFrame, Window, WindowSpec
+from pyspark.sql import functions as F
+
+from shelfcast.config import Input
+from shelfcast.data.frames import code
+from shelfcast.data.read import text_columns
+from shelfcast.data.sales import Sales
+
+# Text is carried as a hash small enough to be exact in a 32-bit float.
+_TEXT_CODES = 2**24
+
+
+def in_order() -> WindowSpec:
+    return Window.partitionBy("series").orderBy("period")
+
+
+def so_far() -> WindowSpec:
+    return in_order().rowsBetween(Window.unboundedPreceding, Window.currentRow)
+
+
+def catalogue(sales: Sales, given: Input) -> DataFrame:
+    """A row per series: its number, its keys and its latest attributes."""
+    attributes = given.attribute_columns
+    latest = [
+        F.max(F.when(F.col(name).isNotNull(), F.struct("period", name)))[name].alias(name)
+        for name in attributes
+    ]
+    changing = [F.when(F.min(name) != F.max(name), user) for name, user in attributes.items()]
+    changed = F.array_compact(F.array(*changing).cast("array<string>")).alias("changed")
+    series = sales.rows.groupBy(*given.key_columns).agg(F.count("*"), *latest, changed)
+    return series.select(code(given.key_columns).alias("series"), *given.group_columns, "changed")
+
+
+def grid(sales: Sales, given: Input) -> DataFrame:
+    """`series`, `period`, `y`, the prices and known columns, and the `lines` and `returns` behind.
+
+    `y` is null where demand is unknown, and over the horizon.
+    """
+    rows = sales.rows.withColumn("series", code(given.key_columns)).repartition("series")
+    text = text_columns(rows, given.known_columns)
+    summed = rows.groupBy("series", "period").agg(
+        _demand(given).alias("y"),
+        F.count("*").cast("int").alias("lines"),
+        F.count_if(F.col("y") < 0).cast("int").alias("returns"),
+        *(_price(name).alias(name) for name in given.prices),
+        *(_known(name, name in text).alias(name) for name in given.known_columns),
+    )
+    return _filled(summed, given, text, sales.timeline.origin, sales.timeline.end)
+
+
+def _demand(given: Input) -> Column:
+    """The period's sum, which is unknown if any part of it is."""
+    unknown = F.col("y").isNull() | F.col("planned")
+    if given.in_stock:
+        unknown |= F.col("in_stock").eqNullSafe(0)
+    return F.when(F.count_if(unknown) == 0, F.sum("y"))
+
+
+def _price(name: str) -> Column:
+    """The mean price by quantity sold. A price of zero or less is no price."""
+    price = F.when(F.col(name) > 0, F.col(name))
+    quantity = F.when((F.col("y") > 0) & price.isNotNull(), F.col("y"))
+    weighted = F.try_divide(F.sum(price * quantity), F.sum(quantity))
+    return F.when(F.min(price) == F.max(price), F.min(price)).otherwise(
+        F.coalesce(weighted, F.avg(price))
+    )
+
+
+def _known(name: str, text: bool) -> Column:
+    if text:
+        return F.pmod(F.xxhash64(F.max(name)), F.lit(_TEXT_CODES)).cast("double")
+    return F.avg(name)
+
+
+def _filled(summed: DataFrame, given: Input, text: set[str], origin: int, end: int) -> DataFrame:
+    """Each row is repeated up to the next, so that no column shows whether a row existed."""
+    spread = summed.select(
+        *(name for name in summed.columns if name not in given.prices),
+        *(F.last(name, ignorenulls=True).over(so_far()).alias(name) for name in given.prices),
+        *(
+            _usual(name, name in text, origin).alias(f"usual_{name}")
+            for name in given.known_columns
+        ),
+        F.lead("period", 1, end).over(in_order()).alias("next"),
+    ).withColumn("slot", F.explode(F.sequence("period", F.col("next") - 1)))
+    existed, future = F.col("slot") == F.col("period"), F.col("slot") > origin
+    absent = F.when(~future, 0.0) if given.gaps == "zero" else F.lit(None)
+
+    def known(name: str) -> Column:
+        planned = F.coalesce(F.when(existed, F.col(name)), F.col(f"usual_{name}"))
+        return F.when(future, planned).otherwise(F.col(name)).alias(name)
+
+    return spread.select(
+        "series",
+        F.col("slot").alias("period"),
+        F.when(existed, F.col("y")).otherwise(absent).alias("y"),
+        *(F.when(existed, F.col(name)).otherwise(0).alias(name) for name in ("lines", "returns")),
+        *given.prices,
+        *(known(name) for name in given.known_columns),
+    )
+
+
+def _usual(name: str, text: bool, origin: int) -> Column:
+    """A series' median or commonest value in the history. Blank, where most values are."""
+    past = F.col("period") <= origin
+    value, whole = F.when(past, F.col(name)), Window.partitionBy("series")
+    middle = F.mode(value, deterministic=True) if text else F.percentile(value, 0.5)
+    return F.when(2 * F.count(value).over(whole) > F.count_if(past).over(whole), middle.over(whole))

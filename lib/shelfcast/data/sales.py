@@ -1,0 +1,202 @@
+"""The checked history and plan, with each row placed in a period."""
+
+import operator
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import TimestampNTZType, TimestampType
+
+from shelfcast.config import MAX_PERIODS, Config, Input
+from shelfcast.data import periods
+from shelfcast.data.dates import read_dates
+from shelfcast.data.frames import from_arrow
+from shelfcast.data.read import Reader
+from shelfcast.data.sources import Source, TableLike, spark_faults
+from shelfcast.data.timeline import Timeline, find_clock
+from shelfcast.errors import InputError, count
+
+MAX_VALUE = 1e18
+
+
+@dataclass(frozen=True)
+class Sales:
+    rows: DataFrame
+    """Our columns, `period` and `planned`. Planned rows lie after the origin and have no target."""
+    timeline: Timeline
+    count: int
+    """Of rows in the history."""
+    planned: bool
+    version: str
+    warnings: tuple[str, ...]
+
+
+def read_sales(
+    reader: Reader,
+    config: Config,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    as_of: str | None = None,
+) -> Sales:
+    given = config.input
+    history = given.history if history is None else history
+    plan = given.plan if plan is None else plan
+    if history is None:
+        raise InputError("There is no history. Set `input.history`, or pass a frame.")
+    source = reader.history(history)
+    survey = _Survey.of(source, given)
+    timeline, stamps, warnings = _lay_out(survey, config, as_of)
+    period = timeline.index(stamps)
+    # Rows after the last sale can only be a plan. A part period or a backfill's future is not one.
+    used = (period < timeline.length) | ((survey.sold == 0) & (as_of is None))
+    rows = survey.placed(period, used & (period >= 0) & (period < timeline.end))
+    if plan is not None:
+        planned = _planned(reader.plan(plan, source.frame), given, timeline)
+        rows = rows.unionByName(planned, allowMissingColumns=True)
+    has_plan = plan is not None or bool((used & (period >= timeline.length)).any())
+    if given.ahead_columns and not has_plan:
+        warnings.append(
+            f"There is no plan for {', '.join(given.ahead_columns.values())}. The forecast assumes "
+            "that prices stay as they last were, and that other columns take their usual values."
+        )
+    rows = rows.withColumn("planned", F.col("period") > timeline.origin)
+    return Sales(rows, timeline, int(survey.rows.sum()), has_plan, source.version, tuple(warnings))
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """A table's distinct times, with the rows at each."""
+
+    source: Source
+    slots: pa.Array
+    times: pa.Array
+    rows: np.ndarray
+    sold: np.ndarray
+
+    @classmethod
+    def of(cls, source: Source, given: Input) -> "_Survey":
+        frame, faults = source.frame, _faults(source.frame, given)
+        counts = frame.groupBy(_slot(frame).alias("slot")).agg(
+            F.max("time").alias("time"),
+            F.count("*").alias("rows"),
+            F.count("y" if "y" in frame.columns else F.lit(None)).alias("sold"),
+            F.count_if(reduce(operator.or_, faults.values())).alias("faulty"),
+        )
+        with spark_faults(f"Cannot read {source.name}"):
+            found = counts.limit(5 * MAX_PERIODS).toArrow().combine_chunks()
+        if found.num_rows == 5 * MAX_PERIODS:
+            raise InputError(f"Column '{given.time}' has a million distinct times, or more.")
+        if found["faulty"].to_numpy().any():
+            raise _first_fault(source, faults, given)
+        slots, times = (found[name].combine_chunks() for name in ("slot", "time"))
+        return cls(source, slots, times, found["rows"].to_numpy(), found["sold"].to_numpy())
+
+    def placed(self, period: np.ndarray, used: np.ndarray) -> DataFrame:
+        """The rows at the `used` times, with `period` in place of `time`."""
+        frame = self.source.frame
+        lookup = pa.table({"slot": self.slots, "period": period * used}).filter(used)
+        lookup = lookup.set_column(1, "period", lookup["period"].cast(pa.int32()))
+        known = F.broadcast(from_arrow(frame.sparkSession, lookup))
+        return frame.withColumn("slot", _slot(frame)).join(known, "slot").drop("slot", "time")
+
+
+def _slot(frame: DataFrame) -> Column:
+    """Times are surveyed by the quarter hour, which no period and no zone's midnight cuts."""
+    kind, time = frame.schema["time"].dataType, F.col("time")
+    if isinstance(kind, TimestampType):
+        return F.floor(F.unix_seconds(time) / 900)
+    if isinstance(kind, TimestampNTZType):
+        return F.unix_date(time.cast("date")).cast("long") * 24 + F.hour(time)
+    return time
+
+
+def _faults(frame: DataFrame, given: Input) -> dict[str, Column]:
+    needed = {"time": given.time} | given.key_columns
+    faults = {f"no value in column '{name}'": F.col(ours).isNull() for ours, name in needed.items()}
+    types = dict(frame.dtypes)
+    for ours, name in ({"y": given.target} | given.ahead_columns).items():
+        if types.get(ours) == "double":
+            faults[f"an infinite or vast value in column '{name}'"] = F.abs(ours) > MAX_VALUE
+    return faults
+
+
+def _first_fault(source: Source, faults: dict[str, Column], given: Input) -> InputError:
+    counts = source.frame.agg(*(F.count_if(test) for test in faults.values())).collect()[0]
+    what, rows = next(pair for pair in zip(faults, counts, strict=True) if pair[1])
+    example = _example(source.frame.where(faults[what]), given)
+    return InputError(f"{source.name} has {count(rows, 'row')} with {what}, such as {example}.")
+
+
+def _example(rows: DataFrame, given: Input) -> str:
+    names = given.key_columns | {"time": given.time, "y": given.target}
+    names = {ours: name for ours, name in names.items() if ours in rows.columns}
+    row = rows.select(*(F.col(ours).cast("string") for ours in names)).take(1)[0]
+    return ", ".join(f"{name}={row[ours] or ''}" for ours, name in names.items())
+
+
+def _lay_out(
+    survey: _Survey, config: Config, as_of: str | None
+) -> tuple[Timeline, np.ndarray, list[str]]:
+    """The timeline, and the stamp of each surveyed time."""
+    given, source = config.input, survey.source
+    if not survey.sold.any():
+        after = " after `input.filter`" if given.filter else ""
+        raise InputError(f"{source.name} has no rows with a value for '{given.target}'{after}.")
+    spark_zone = str(source.frame.sparkSession.conf.get("spark.sql.session.timeZone"))
+    clock = find_clock(survey.times, given.time, given.timezone, spark_zone)
+    stamps = clock.stamps(survey.times, given.time)
+    seen = np.ones(len(stamps), bool) if as_of is None else _up_to(stamps, as_of)
+    if not (sold := seen & (survey.sold > 0)).any():
+        raise InputError(f"{source.name} has no sales on or before {as_of}.")
+    _refuse_stray(survey, stamps, sold, given)
+    calendar = periods.infer(stamps[seen], config.frequency)
+    if clock.zone and calendar.unit == "hour":  # Local hours repeat or vanish when clocks change.
+        clock = replace(clock, zone="UTC")
+        stamps = clock.stamps(survey.times, given.time)
+        calendar = periods.infer(stamps[seen], config.frequency)
+    first, last = periods.whole_range(calendar, stamps[sold], survey.rows[sold])
+    if last - first >= MAX_PERIODS:
+        raise InputError(
+            f"The history spans {count(last - first + 1, calendar.name)}. The limit is "
+            f"{MAX_PERIODS:,}. Name a coarser `frequency`, or shorten it with `input.filter`."
+        )
+    seasons = config.season or periods.SEASONS.get(config.frequency or "", calendar.seasons)
+    timeline = Timeline(calendar, clock, first, last - first + 1, config.horizon, seasons)
+    warnings = []
+    if calendar.index(stamps[sold]).max() > last:
+        warnings.append(
+            f"The last {calendar.name} is incomplete. It is left out of the history, "
+            f"and the forecast starts with it, at {timeline.name(timeline.length)}."
+        )
+    return timeline, np.where(seen, stamps, calendar.starts(np.array([first - 1]))), warnings
+
+
+def _up_to(stamps: np.ndarray, as_of: str) -> np.ndarray:
+    """Which stamps are no later than the end of a day, or than a period number."""
+    (limit,) = read_dates({as_of: 1}, "--as-of").values()
+    if isinstance(limit, int) != (stamps.dtype.kind != "M"):
+        raise InputError(f"--as-of {as_of} is not the kind of time that the history has.")
+    return stamps <= limit if isinstance(limit, int) else stamps < np.datetime64(limit) + 1
+
+
+def _refuse_stray(survey: _Survey, stamps: np.ndarray, sold: np.ndarray, given: Input) -> None:
+    position = periods.stray(stamps[sold], survey.rows[sold])
+    if position is not None:
+        frame, slot = survey.source.frame, survey.slots.filter(sold)[position].as_py()
+        example = _example(frame.where(_slot(frame) == F.lit(slot)), given)
+        raise InputError(
+            f"{survey.source.name} has a row dated far from all the others: {example}. "
+            "Correct it, or leave it out with `input.filter`."
+        )
+
+
+def _planned(source: Source, given: Input, timeline: Timeline) -> DataFrame:
+    survey = _Survey.of(source, given)
+    stamps = timeline.clock.stamps(survey.times, given.time)
+    if len(stamps) and (stamps.dtype.kind == "M") != timeline.dated:
+        raise InputError(f"In {source.name}, '{given.time}' is not the history's kind of time.")
+    period = timeline.index(stamps)
+    return survey.placed(period, (period > timeline.origin) & (period < timeline.end))

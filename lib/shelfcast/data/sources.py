@@ -1,0 +1,166 @@
+"""Opening one pinned version of a table, whatever holds it."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from shelfcast.config import Input
+from shelfcast.data import spreadsheets
+from shelfcast.data.frames import column, folded, from_arrow, quoted
+from shelfcast.errors import InputError, count
+from shelfcast.filesystem import file_system
+from shelfcast.locations import is_catalog_name, is_uri
+
+TableLike = str | DataFrame | pd.DataFrame
+Stage = Callable[[DataFrame], DataFrame]
+
+
+@dataclass(frozen=True)
+class Source:
+    frame: DataFrame
+    name: str
+    version: str = ""
+    separator: str = ","
+    steady: bool = True
+    """Whether it is cheap to scan again, and gives the same rows each time."""
+
+
+def open_source(
+    spark: SparkSession, table: TableLike, role: str, wanted: Collection[str], given: Input
+) -> Source:
+    """The table as it stands, with headers that match a wanted column spelt as in the config."""
+    if isinstance(table, pd.DataFrame):
+        source = Source(from_arrow(spark, _to_arrow(table)), f"the {role} frame")
+    elif isinstance(table, str):
+        with spark_faults(f"Cannot read {table}"):
+            source = _open(spark, table, wanted, given, given.sheet if role == "history" else None)
+    else:
+        source = Source(table, f"the {role} frame", steady=False)
+    spelling = {folded(name): name for name in wanted}
+    names = [spelling.get(folded(name), name) for name in source.frame.columns]
+    for name in spelling.values():
+        if names.count(name) > 1:
+            raise InputError(f"{source.name} has {names.count(name)} columns named '{name}'.")
+    return replace(source, frame=source.frame.toDF(*names))
+
+
+@contextmanager
+def spark_faults(context: str) -> Iterator[None]:
+    """Report what Spark refuses in a user's table or expression as the user's fault."""
+    from py4j.protocol import Py4JJavaError
+
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        said = re.findall(r"\[([A-Z_]{6,}[A-Z_.]*)\] ([^\n]*?)(?: SQLSTATE|\n|$)", str(error))
+        unreadable = re.search(r"\w*(?:EOF|Zip|Charset)\w*Exception[^\n]*", str(error))
+        if not said and not unreadable:
+            raise
+        reason = unreadable[0] if unreadable else said[-1][1].split(" Use `try_")[0]
+        raise InputError(f"{context}: {reason}") from None
+
+
+def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+    if any(name is not None and name not in frame for name in frame.index.names):
+        frame = frame.reset_index()
+    columns = [_arrow_column(values) for _, values in frame.items()]
+    return pa.table(columns, [str(name) for name in frame.columns])
+
+
+def _arrow_column(values: pd.Series) -> pa.Array:
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.start_time
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Mixed types are read as text is.
+        return pa.array(values.astype("string"), pa.string())
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    if pa.types.is_timestamp(array.type):
+        return array.cast(pa.timestamp("us", array.type.tz), safe=False)
+    if pa.types.is_unsigned_integer(array.type):
+        return array.cast(pa.int64())
+    numeric = pa.types.is_integer(array.type) or array.type in (pa.float32(), pa.float64())
+    kept = numeric or pa.types.is_decimal(array.type) or array.type in (pa.bool_(), pa.date32())
+    return array if kept else pa.array(values.astype("string"), pa.string())
+
+
+def _open(
+    spark: SparkSession, location: str, wanted: Collection[str], given: Input, sheet: str | None
+) -> Source:
+    if is_catalog_name(location):
+        return _open_table(spark, location)
+    files = file_system(spark)
+    names = files.names(location)
+    if names is None and "*" not in location:
+        raise InputError(f"There is no file or folder {location}.")
+    if "_delta_log" in (names or []):
+        version = _delta_version(spark, f"delta.{quoted(location)}")
+        frame = spark.read.option("versionAsOf", version).format("delta").load(location)
+        return Source(frame, location, f"Delta version {version}")
+    path = location if names is None else re.sub(r"([\[\]{}*?\\])", r"\\\1", location)
+    listed = [location.lower(), *(name.lower() for name in names or [])]
+    version = _fingerprint(location)
+    if re.search(r"\.xls[xm]?$", location, re.IGNORECASE):
+        frame = spreadsheets.read_excel(spark, files.read(location), location, wanted, sheet)
+        return Source(frame, location, version)
+    if any(name.endswith((".parquet", ".pq")) or "=" in name for name in listed[1:] or listed):
+        return Source(spark.read.parquet(path), location, version)
+    frame, separator = spreadsheets.read_csv(spark, path, wanted, given.encoding)
+    return Source(frame, location, version, separator, steady=False)
+
+
+def _open_table(spark: SparkSession, name: str) -> Source:
+    if not spark.catalog.tableExists(name):
+        raise InputError(f"There is no file, folder or catalog table named {name}.")
+    try:
+        version = _delta_version(spark, name)
+    except PySparkException:  # A view, or a table in another format.
+        return Source(spark.table(name), name, steady=False)
+    return Source(
+        spark.read.option("versionAsOf", version).table(name), name, f"Delta version {version}"
+    )
+
+
+def _delta_version(spark: SparkSession, table: str) -> int:
+    return spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0].version
+
+
+def _fingerprint(location: str) -> str:
+    """What tells this version of local files from the next: their sizes and times."""
+    if is_uri(location) or not os.path.exists(location):
+        return ""
+    inside = [os.path.join(root, name) for root, _, names in os.walk(location) for name in names]
+    stats = [os.stat(path) for path in inside or [location]]
+    changed = pd.Timestamp(max(stat.st_mtime for stat in stats), unit="s", tz="UTC")
+    return f"{sum(stat.st_size for stat in stats)} bytes, modified {changed.isoformat()}"
+
+
+def pinned(source: Source, names: Collection[str], stage: Stage, encoding: str) -> DataFrame:
+    """The named columns, safe to scan again. Broken lines and broken text are refused."""
+    broken = spreadsheets.BROKEN
+    kept = [name for name in source.frame.columns if name in names or name == broken]
+    frame = source.frame.select(*(column(name) for name in kept))
+    if not source.steady:
+        with spark_faults(f"Cannot read {source.name}"):
+            frame = stage(frame.toDF(*(f"c{i}" for i in range(len(kept))))).toDF(*kept)
+    if broken not in kept:
+        return frame
+    garbled = F.concat_ws("", *(column(name) for name in kept)).contains("\ufffd")
+    found = frame.agg(F.count(broken), F.min(broken), F.count_if(garbled)).collect()[0]
+    if found[2]:
+        raise spreadsheets.wrong_encoding(source.name, encoding)
+    if found[0]:
+        raise InputError(
+            f"{source.name} has {count(found[0], 'line')} with more or fewer fields than the "
+            f"header, such as: {found[1].strip():.200}"
+        )
+    return frame.drop(broken)

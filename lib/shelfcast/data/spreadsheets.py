@@ -1,0 +1,157 @@
+"""CSV and Excel files as people save them, as frames of text under the right header."""
+
+import csv
+import io
+import operator
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import datetime, time
+from functools import reduce
+from itertools import zip_longest
+from typing import Any
+from zipfile import BadZipFile
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from shelfcast.data.frames import folded, from_arrow
+from shelfcast.errors import InputError, suggest
+
+# The column that holds the text of a line with too many or too few fields.
+BROKEN = "_broken_line"
+
+_SEPARATORS = ",;\t|"
+_HEAD_LINES = 200
+_SPLIT_ABOVE_BYTES = 100e6
+
+Rows = Sequence[Sequence[str]]
+
+
+def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
+    """The header's position, and a score to compare it with other readings of the same file.
+
+    It is the first row that names most of the wanted columns, or else the first well-filled row.
+    """
+    names = {folded(name) for name in wanted}
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = Counter(width for width in filled if width).most_common(1)
+    width = usual[0][0] if usual else 0
+    scores = [
+        (len(names & {folded(cell) for cell in row}), min(cells, width))
+        for row, cells in zip(rows, filled, strict=True)
+    ]
+    return (scores.index(max(scores)), max(scores)) if scores else (0, (0, 0))
+
+
+def sniff(lines: Sequence[str], wanted: Collection[str]) -> tuple[str, Rows]:
+    """The separator, and the rows down to and including the header."""
+    text = "\n".join(lines).lstrip("\ufeff")
+    readings = []
+    for separator in _SEPARATORS:
+        try:
+            rows = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            continue
+        header, score = find_header(rows, wanted)
+        readings.append((score, separator, rows[: header + 1]))
+    _, separator, top = max(readings, key=lambda reading: reading[0], default=(0, ",", []))
+    return separator, top
+
+
+def read_csv(
+    spark: SparkSession, path: str, wanted: Collection[str], encoding: str
+) -> tuple[DataFrame, str]:
+    """The rows below the header, and the separator."""
+    options = {"encoding": encoding, "multiLine": "true", "escape": '"', "columnPruning": "false"}
+    head = (
+        spark.read.options(**options, sep="\x1f", quote="")
+        .csv(path, schema="line string")
+        .select("line", "_metadata.file_size")
+        .take(_HEAD_LINES)
+    )
+    lines = [row.line or "" for row in head]
+    if any("\ufffd" in line or "\x00" in line for line in lines):
+        raise wrong_encoding(path, encoding)
+    separator, top = sniff(lines, wanted)
+    if not top or not any(top[-1]):
+        raise InputError(f"{path} is empty.")
+    # Only files read line by line can be split between tasks. Should such a file hold a quoted
+    # line break after all, its lines are reported as broken.
+    plain = encoding.upper() == "UTF-8" and not any(line.count('"') % 2 for line in lines)
+    options["multiLine"] = str(not (plain and head[0].file_size > _SPLIT_ABOVE_BYTES))
+    fields = [f"c{i}" for i in range(len(top[-1]))]
+    frame = spark.read.options(**options, sep=separator, columnNameOfCorruptRecord=BROKEN).csv(
+        path,
+        schema=", ".join(f"{name} string" for name in [*fields, BROKEN]),
+        ignoreLeadingWhiteSpace=True,
+        ignoreTrailingWhiteSpace=True,
+    )
+    body = frame.where(~_is_one_of(fields, [*top, []]))
+    return body.toDF(*_names(top[-1]), BROKEN), separator
+
+
+def wrong_encoding(path: str, encoding: str) -> InputError:
+    return InputError(
+        f"{path} is not {encoding} text. Set `input.encoding`, to windows-1252 or UTF-16 for "
+        "example, or save the file as UTF-8."
+    )
+
+
+def _is_one_of(fields: list[str], rows: Rows) -> Column:
+    """Spark cannot skip lines, so titles, headers and empty rows are known by their content."""
+    fields = fields[:50]
+
+    def matches(row: Sequence[str]) -> Column:
+        cells = zip_longest(fields, (cell.strip() for cell in row[: len(fields)]), fillvalue="")
+        texts = ((F.btrim(F.coalesce(name, F.lit("")), F.lit('\ufeff" ')), c) for name, c in cells)
+        return reduce(operator.and_, (text == cell.strip('" ') for text, cell in texts))
+
+    return reduce(operator.or_, (matches(row) for row in rows))
+
+
+def _names(header: Sequence[str]) -> list[str]:
+    return [" ".join(cell.split()) or f"_unnamed_{i}" for i, cell in enumerate(header)]
+
+
+def read_excel(
+    spark: SparkSession, content: bytes, path: str, wanted: Collection[str], sheet: str | None
+) -> DataFrame:
+    """The rows of the named sheet, or of the one that has most of the wanted columns."""
+    from openpyxl import load_workbook
+
+    try:
+        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    except (BadZipFile, KeyError):
+        raise InputError(f"{path} is not an .xlsx workbook. Save it as .xlsx or CSV.") from None
+    if sheet and sheet not in book.sheetnames:
+        raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheetnames)}")
+    tables = {
+        page.title: [[_text(cell) for cell in row] for row in page.iter_rows(values_only=True)]
+        for page in book.worksheets
+        if sheet in (None, page.title)
+    }
+    headers = {name: find_header(rows[:_HEAD_LINES], wanted) for name, rows in tables.items()}
+    best, *others = sorted(headers, key=lambda name: headers[name][1], reverse=True)
+    header, (matches, _) = headers[best]
+    if matches and others and headers[others[0]][1][0] == matches:
+        raise InputError(
+            f"In {path}, sheets '{best}' and '{others[0]}' both have the columns. "
+            "Name one in `input.sheet`."
+        )
+    rows = [row for row in tables[best][header:] if any(row)]
+    if not rows:
+        raise InputError(f"{path} is empty.")
+    columns = list(zip_longest(*rows, fillvalue=""))
+    arrays = [pa.array([cell or None for cell in cells[1:]], pa.string()) for cells in columns]
+    frame = from_arrow(spark, pa.table(arrays, [f"c{i}" for i in range(len(arrays))]))
+    return frame.toDF(*_names([cells[0] for cells in columns]))
+
+
+def _text(cell: Any) -> str:
+    """A cell as text that reads back as the same value."""
+    if isinstance(cell, datetime) and cell.time() == time():
+        return cell.date().isoformat()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else str(cell).strip()

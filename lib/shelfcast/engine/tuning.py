@@ -1,0 +1,71 @@
+"""Searching a model's settings with Optuna, on periods that the backtest never scores."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shelfcast.combine.metrics import Truth, score
+from shelfcast.config import ModelSpec
+from shelfcast.engine import folds
+from shelfcast.models.base import EACH_SERIES, Model, Panel
+
+# Models fitted series by series are tuned on this many, since the driver does it alone.
+_SLOW_SERIES = 30
+
+
+class Trial(NamedTuple):
+    model: str
+    trial: int
+    error: float | None
+    winner: bool
+    settings: str
+    """JSON that pastes into a config's `models`."""
+
+
+def tune(model: Model, spec: ModelSpec, sample: Panel, cutoff: int) -> tuple[Model, list[Trial]]:
+    """The best settings on data up to `cutoff`. Trial 0 has the settings as they were given.
+
+    A setting that the config names stays as it is.
+    """
+    import optuna
+
+    panel = sample.until(cutoff)
+    panel = panel.take(slice(_SLOW_SERIES)) if model.unit == EACH_SERIES else panel
+    cuts = folds.cutoffs(panel.length, panel.horizon, folds=2)
+    views = [panel.until(cut) for cut in cuts]
+    facts = folds.describe(views)
+    truth = Truth(*(facts[name][:, :-1] for name in Truth._fields))
+    fixed = spec.model_extra or {}
+
+    def error(settings: dict[str, Any]) -> float:
+        candidate = type(model).model_validate(settings)
+        if len(cuts) == 1:
+            return np.nan
+        contender = folds.train(candidate, panel, cuts[:-1], live=False)
+        points = folds.run_models(views[:-1], {0: contender})["point_0"]
+        return score(panel.task.config.metric, truth, points)
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=panel.task.config.seed))
+    tried = [(error(fixed), fixed)]
+    for _ in range(spec.tune - 1):
+        trial = study.ask()
+        settings = model.search(trial) | fixed
+        tried.append((error(settings), settings))
+        study.tell(trial, np.nan_to_num(tried[-1][0], nan=np.inf))
+    optuna.logging.set_verbosity(verbosity)
+    best = int(np.argmin(np.nan_to_num([found for found, _ in tried], nan=np.inf)))
+    named = {"name": spec.name, "label": spec.label}
+    trials = [
+        Trial(
+            spec.label,
+            i,
+            None if np.isnan(found) else found,
+            i == best,
+            json.dumps(named | settings),
+        )
+        for i, (found, settings) in enumerate(tried)
+    ]
+    return type(model).model_validate(tried[best][1]), trials

@@ -1,0 +1,26 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The config or the data is at fault. Commands print the message and exit with status 2."""
+
+
+class SetupError(RuntimeError):
+    """The machine lacks something. Commands print the message and exit with status 1."""
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """A sentence naming the choice nearest to a misspelt word, or else the choices."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if near := get_close_matches(str(word).lower(), by_lower, n=1):
+        return f"Did you mean '{by_lower[near[0]]}'?"
+    names = list(by_lower.values())
+    return f"The choices are: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+
+
+def count(number: float, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{number:,.0f} {noun}{'' if number == 1 or noun.endswith('series') else 's'}"

@@ -1,0 +1,1 @@
+"""Features for pooled and per-series learners, each written once."""

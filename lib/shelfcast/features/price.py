@@ -1,0 +1,59 @@
+"""Relative prices: against a series' own past, the other stores, and the competing items."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from shelfcast.config import Config
+from shelfcast.data.frames import code
+from shelfcast.data.grid import so_far
+
+
+def with_prices(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFrame:
+    """Add promotion impact, discount, store impact and cannibalisation. They belong to their row."""
+    prices = list(config.input.prices)
+    if not prices:
+        return grid
+    rivals = _rivals(config)
+    groups = catalogue.select("series", *(code(on).alias(name) for name, on in rivals.items()))
+    means = {f"_{price}": F.avg(price).over(so_far()) for price in prices}
+    frame = grid.withColumns(means).join(groups, "series")
+    features = {
+        f"{price}_promotion": _relative(F.col(price), F.col(f"_{price}")) for price in prices
+    }
+    if len(prices) == 2:
+        features["discount"] = -_relative(F.col("price"), F.col("base_price"))
+    for group in rivals:
+        for price in prices:
+            features[f"{price}{group}"] = _against_others(f"_{price}", group)
+            features[f"{price}{group}_now"] = _against_others(price, group)
+    return frame.withColumns(features).drop(*means, *rivals)
+
+
+def _rivals(config: Config) -> dict[str, Sequence[str]]:
+    """For each comparison, the columns that the compared series share."""
+    given, features = config.input, config.features
+    if not given.keys:
+        return {"_store_impact": [], "_cannibalisation": []}
+
+    def other_keys(key: str) -> list[str]:
+        return [ours for ours, name in given.key_columns.items() if name != key]
+
+    category = [given.category_column] if given.category_column else []
+    # A lone key names the item, unless the config says that it is the store.
+    store = features.store or (given.keys[0] if len(given.keys) > 1 else "")
+    item = features.item or (given.keys[-1] if store != given.keys[-1] else "")
+    return {"_store_impact": other_keys(store), "_cannibalisation": other_keys(item) + category}
+
+
+def _against_others(price: str, group: str) -> Column:
+    """The others' mean is the group's sum less our own price, so no series is joined to another."""
+    peers = Window.partitionBy(group, "period")
+    others = F.sum(price).over(peers) - F.col(price)
+    return _relative(F.col(price), F.try_divide(others, F.count(price).over(peers) - 1))
+
+
+def _relative(price: Column, reference: Column) -> Column:
+    # Rounded, so that the order in which Spark adds prices cannot move a tree's split.
+    return F.rint(F.try_divide(price - reference, reference) * 1e7) / 1e7 + 0.0

@@ -1,0 +1,37 @@
+"""Telling local paths, URIs and catalog names apart, and keeping credentials out of print."""
+
+import os
+import re
+from pathlib import Path
+
+_FILE_ENDING = re.compile(r"\.(csv|tsv|txt|gz|bz2|parquet|pq|xls[xm]?|delta|json|zip)$", re.I)
+_NAME_PART = r"([A-Za-z_]\w*|`[^`]+`)"
+_SECRET_WORD = r"[\w.-]*(?:secret|password|passwd|token|credential|access.?key|account.?key)[\w.-]*"
+_SECRETS = [
+    re.compile(r"(?<=://)[^\s/:@]*:[^\s@]*(?=@)"),  # scheme://user:password@host
+    re.compile(r"(?<=\?)[\w-]+=[^\s\"']*"),  # a signed query string
+    re.compile(rf"\b{_SECRET_WORD}=[^\s\"',;]+", re.I),  # a setting such as token=...
+]
+
+
+def is_uri(location: str) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+.-]+:/", location))
+
+
+def is_catalog_name(location: str) -> bool:
+    dotted = re.fullmatch(rf"{_NAME_PART}(\.{_NAME_PART}){{0,2}}", location)
+    return bool(dotted) and not _FILE_ENDING.search(location)
+
+
+def resolve(location: str, folder: Path) -> str:
+    """An absolute path, unless `location` is a URI or names a catalog table and no file."""
+    path = folder / os.path.expanduser(location)
+    if is_uri(location) or (is_catalog_name(location) and not path.exists()):
+        return location
+    return os.path.abspath(path)
+
+
+def redact(text: str) -> str:
+    for secret in _SECRETS:
+        text = secret.sub("***", text)
+    return text

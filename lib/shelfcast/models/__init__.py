@@ -1,0 +1,1 @@
+"""Forecasting models. They take arrays for many series and know nothing of Spark."""

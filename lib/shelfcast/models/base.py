@@ -1,0 +1,179 @@
+"""What a model is given, what it returns, and the protocol between."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+
+from shelfcast.config import Config, Section
+from shelfcast.features.spec import HistorySpec
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+# A series with more negative periods than this is one like profit, not sales with some returns.
+_SIGNED_SHARE = 0.05
+
+EACH_SERIES = "<each series>"
+
+
+class Unsuited(Exception):
+    """Raised by a model that finds, while fitting, that the data does not suit it."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is the same for every series of a run."""
+
+    config: Config
+    seasons: tuple[int, ...]
+    calendar: pd.DataFrame
+    """Calendar and event features: a row per period, through the horizon."""
+    text: frozenset[str] = frozenset()
+    """The known-ahead columns whose numbers are codes for text."""
+
+    @property
+    def spec(self) -> HistorySpec:
+        return HistorySpec.of(self.config.features, self.seasons)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Many series on one time axis. Every array has a row per series."""
+
+    task: Task
+    ids: np.ndarray
+    y: np.ndarray
+    """Demand up to the origin. NaN where it is unknown, and before a series begins."""
+    groups: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """A code for the value of each key and attribute."""
+    ahead: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Prices, known-ahead columns and their features, through the horizon."""
+    history: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Features as of each period up to the origin."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def length(self) -> int:
+        return self.y.shape[1]
+
+    @property
+    def horizon(self) -> int:
+        return self.task.config.horizon
+
+    @property
+    def calendar(self) -> pd.DataFrame:
+        return self.task.calendar.iloc[: self.length + self.horizon]
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        return ~np.isnan(self.y)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many periods of each series are known."""
+        return self.known.sum(axis=1)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each series' first known period."""
+        return self.known.argmax(axis=1)
+
+    @cached_property
+    def signed(self) -> np.ndarray:
+        """The series that are often negative, and so may be forecast below zero."""
+        return (self.y < 0).sum(axis=1) > _SIGNED_SHARE * self.counts
+
+    def until(self, cutoff: int) -> "Panel":
+        """The panel as it could be known when `cutoff` was the last period."""
+        end = cutoff + 1
+        return replace(
+            self,
+            y=self.y[:, :end],
+            ahead={name: values[:, : end + self.horizon] for name, values in self.ahead.items()},
+            history={name: values[:, :end] for name, values in self.history.items()},
+        )
+
+    def take(self, rows: np.ndarray | slice) -> "Panel":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
+            return self
+        return Panel(
+            self.task,
+            self.ids[rows],
+            self.y[rows],
+            *(
+                {name: values[rows] for name, values in arrays.items()}
+                for arrays in (self.groups, self.ahead, self.history)
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Arrays with a row per series and a column per step."""
+
+    mean: np.ndarray
+    """Expected demand."""
+    point: np.ndarray | None = None
+    """The value that suits the task's metric, if that is not the mean."""
+    spread: np.ndarray | None = None
+    """The standard deviation of the error, if the model can tell it from its own fit."""
+
+
+class Predictor(Protocol):
+    def predict(self, panel: Panel) -> Forecast: ...
+
+
+class Model(Section):
+    """A model's settings are its fields. A per-series model need only write `predict`."""
+
+    uses_ahead: ClassVar[bool] = False
+    uses_features: ClassVar[bool] = False
+    costly: ClassVar[bool] = False
+    """Let one fit at the earliest cut-off serve every fold."""
+    on_driver: ClassVar[bool] = False
+    """Predict on the driver, so that executors need none of this model's libraries."""
+
+    @property
+    def pooled(self) -> bool:
+        """Whether `fit` learns from a sample of all series, on the driver."""
+        return type(self).fit is not Model.fit
+
+    @property
+    def unit(self) -> str | None:
+        """What one call of `predict` gets: any series, EACH_SERIES alone, or a column's group."""
+        return None
+
+    def check(self, config: Config) -> None:
+        """Raise InputError, before any work, if the model cannot serve this config here."""
+
+    def unsuited(self, panel: Panel) -> Mapping[str, np.ndarray]:
+        """Masks of the series to leave to the fallback, by reason."""
+        return {}
+
+    def fit(self, sample: Panel) -> Predictor:
+        return self
+
+    def predict(self, panel: Panel) -> Forecast:
+        raise NotImplementedError
+
+    def search(self, trial: "Trial") -> dict[str, Any]:
+        """Settings drawn from the model's search space. Empty if it has none."""
+        return {}
+
+
+class PerSeries(Model):
+    """A model whose `predict` gets a panel of one series."""
+
+    @property
+    def unit(self) -> str | None:
+        return EACH_SERIES
+
+
+def shorter_than(panel: Panel, periods: int) -> dict[str, np.ndarray]:
+    return {f"fewer than {periods} known periods": panel.counts < periods}

@@ -1,0 +1,57 @@
+"""Every model, by name."""
+
+from shelfcast.config import Config, ModelSpec
+from shelfcast.errors import InputError, suggest
+from shelfcast.models import classical, smoothing
+from shelfcast.models.autoregression import Autoregression
+from shelfcast.models.base import Model
+from shelfcast.models.factors import Factors
+from shelfcast.models.prophet import Prophet
+from shelfcast.models.seasonal_naive import SeasonalNaive
+from shelfcast.models.trees.models import RandomForest, Xgboost
+
+MODELS: dict[str, type[Model]] = {
+    "naive": classical.Naive,
+    "seasonal_naive": SeasonalNaive,
+    "moving_average": classical.MovingAverage,
+    "drift": classical.Drift,
+    "ses": smoothing.Ses,
+    "holt": smoothing.Holt,
+    "holt_winters": smoothing.HoltWinters,
+    "ets": smoothing.Ets,
+    "arima": classical.Arima,
+    "theta": classical.Theta,
+    "mstl": classical.Mstl,
+    "croston": classical.Croston,
+    "sba": classical.Sba,
+    "tsb": classical.Tsb,
+    "imapa": classical.Imapa,
+    "prophet": Prophet,
+    "factors": Factors,
+    "autoregression": Autoregression,
+    "xgboost": Xgboost,
+    "random_forest": RandomForest,
+}
+
+
+def build_models(config: Config) -> dict[str, Model]:
+    """The config's models by label, checked before any work starts."""
+    models = {spec.label: _build(spec) for spec in config.models}
+    for spec in config.models:
+        models[spec.label].check(config)
+        if spec.tune and type(models[spec.label]).search is Model.search:
+            raise InputError(f"{spec.name} has no settings to tune. Remove its `tune`.")
+    groups = {model.unit for model in models.values()} & set(config.input.group_columns.values())
+    if len(groups) > 1:
+        raise InputError(f"Models in one run can group by one column, not {sorted(groups)}.")
+    return models
+
+
+def _build(spec: ModelSpec) -> Model:
+    settings = spec.model_extra or {}
+    if spec.name in MODELS:
+        return MODELS[spec.name].parse(settings, f"the settings of model '{spec.label}'")
+    classes = classical.class_names() if spec.name[:1].isupper() else []
+    if spec.name in classes:
+        return classical.ByClassName(name=spec.name, arguments=settings)
+    raise InputError(f"There is no model '{spec.name}'. {suggest(spec.name, [*classes, *MODELS])}")

@@ -1,0 +1,48 @@
+"""Prices, known-ahead columns and events as a design matrix, for models that are linear in them."""
+
+import numpy as np
+
+from shelfcast.models.base import Panel
+
+_MOST_LEVELS = 30
+
+
+def regressors(panel: Panel) -> np.ndarray:
+    """For a panel of one series: a row per period from its start through the horizon."""
+    start, calendar = panel.starts[0], panel.calendar
+    columns = [calendar[name].to_numpy(float) for name in calendar if name.startswith("event_")]
+    for name in panel.task.config.input.ahead_columns:
+        values = panel.ahead[name][0].astype(float)
+        past = values[start : panel.length]
+        if name in panel.task.text:
+            levels, times = np.unique(past[~np.isnan(past)], return_counts=True)
+            common = levels[np.argsort(-times, kind="stable")[:_MOST_LEVELS]]
+            columns += [(values == level).astype(float) for level in common[::-1]]
+        else:
+            # A price is blank only before its first value. A blank flag is one that is not set.
+            first = past[~np.isnan(past)][:1].sum() if name in panel.task.config.input.prices else 0
+            columns.append(np.nan_to_num(values, nan=first))
+    return np.array(columns).reshape(len(columns), len(calendar)).T[start:]
+
+
+def independent(design: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The columns, standardised, less any that is constant or follows from those before it.
+
+    Both are judged on the rows in `known`, which the fit will see.
+    """
+    centred = design - design[known].mean(axis=0)
+    size = np.linalg.norm(centred[known], axis=0)
+    varies = size > 1e-6 * np.linalg.norm(design[known], axis=0)
+    scaled = centred[:, varies] / size[varies]
+    basis, kept = np.zeros((len(known), 0)), []
+    for i, values in enumerate(scaled[known].T):
+        new = values - basis @ (basis.T @ values)
+        if np.linalg.norm(new) > 1e-4:
+            basis = np.column_stack([basis, new / np.linalg.norm(new)])
+            kept.append(i)
+    return scaled[:, kept] * np.sqrt(len(known))
+
+
+def fourier(periods: int, season: float, harmonics: int) -> np.ndarray:
+    angles = 2 * np.pi * np.outer(np.arange(periods), np.arange(1, harmonics + 1)) / season
+    return np.hstack([np.sin(angles), np.cos(angles)])

@@ -1,0 +1,110 @@
+"""The exponential smoothing models. Each is a list of forms, of which AICc picks one per series."""
+
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+from shelfcast.config import Span
+from shelfcast.models.arrays import mean_known
+from shelfcast.models.base import Forecast, Model, Panel, shorter_than
+
+Form = Literal["additive", "multiplicative"]
+
+_KINDS = {"none": 0, "additive": 1, "multiplicative": 2, "damped": 2}
+_TRENDS = {None: ["additive", "damped"], True: ["damped"], False: ["additive"]}
+
+
+def smooth(y: np.ndarray, forms: list[tuple[str, str, str]], season: int, horizon: int) -> Forecast:
+    """Fit each series under those (error, trend, season) forms that suit it."""
+    from shelfcast.models import smoothing_kernel as kernel
+
+    codes = np.array([[_KINDS[part] for part in form] for form in forms])
+    counts, lowest = (~np.isnan(y)).sum(axis=1)[:, None], np.fmin.reduce(y, axis=1)[:, None]
+    allowed = (codes[:, 0] != kernel.MULTIPLICATIVE) | (lowest > 0)
+    allowed &= (codes[:, 1] == kernel.NONE) | (counts >= 8)
+    allowed &= (codes[:, 2] == kernel.NONE) | (counts >= max(2 * season, 8))
+    # The kernel works in 32 bits. Forms that only add can lose the mean, and so keep the detail.
+    mean = mean_known(y)[:, None]
+    flat = np.fmax.reduce(y, axis=1)[:, None] == lowest
+    spread = np.sqrt(mean_known((y - mean) ** 2))[:, None]
+    multiplies = (allowed & (codes[:, 0] == kernel.MULTIPLICATIVE)).any(axis=1)[:, None]
+    centre = np.where(multiplies, 0, mean)
+    scale = np.where(flat, 1, np.where(multiplies, mean, spread))
+    scaled = np.ascontiguousarray((y - centre) / scale, np.float32)
+    means, deviations = kernel.smooth(scaled, codes, allowed, season, horizon)
+    return Forecast(
+        np.where(flat, lowest, centre + scale * means), spread=np.where(flat, 0, scale * deviations)
+    )
+
+
+class Ses(Model):
+    """Exponential smoothing of the level."""
+
+    def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:
+        return shorter_than(panel, 3)
+
+    def predict(self, panel: Panel) -> Forecast:
+        return smooth(panel.y, [("additive", "none", "none")], 1, panel.horizon)
+
+
+class Holt(Model):
+    """Exponential smoothing of the level and a trend."""
+
+    damped: bool | None = None
+    """Whether the trend dies away. By default AICc decides."""
+
+    def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:
+        return shorter_than(panel, 8)
+
+    def predict(self, panel: Panel) -> Forecast:
+        forms = [("additive", trend, "none") for trend in _TRENDS[self.damped]]
+        return smooth(panel.y, forms, 1, panel.horizon)
+
+
+class HoltWinters(Model):
+    """Exponential smoothing of the level, a trend and a season."""
+
+    form: Form = "additive"
+    """Of the error and the season. The multiplicative form needs positive data."""
+    damped: bool | None = None
+    """Whether the trend dies away. By default AICc decides."""
+    season: Span | None = None
+    """By default the run's shortest season."""
+
+    def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:
+        season = self.season or panel.task.seasons[0]
+        reasons = shorter_than(panel, max(2 * season, 8))
+        if self.form == "multiplicative":
+            reasons["zero or negative values"] = (panel.y <= 0).any(axis=1)
+        return reasons
+
+    def predict(self, panel: Panel) -> Forecast:
+        season = self.season or panel.task.seasons[0]
+        shape = self.form if season > 1 else "none"
+        forms = [(str(self.form), trend, shape) for trend in _TRENDS[self.damped]]
+        return smooth(panel.y, forms, season, panel.horizon)
+
+
+class Ets(Model):
+    """Exponential smoothing in the form that AICc picks for each series."""
+
+    season: Span | None = None
+    """By default the run's shortest season."""
+
+    def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:
+        return shorter_than(panel, 3)
+
+    def predict(self, panel: Panel) -> Forecast:
+        season = self.season or panel.task.seasons[0]
+        # Likely winners go first, so that the kernel can give up on the others early.
+        shapes = ["multiplicative", "additive", "none"] if season > 1 else ["none"]
+        forms = [
+            (error, trend, shape)
+            for shape, error, trend in product(
+                shapes, ["multiplicative", "additive"], ["none", "additive", "damped"]
+            )
+            # An additive error with a multiplicative season is numerically unstable.
+            if (error, shape) != ("additive", "multiplicative")
+        ]
+        return smooth(panel.y, forms, season, panel.horizon)

@@ -1,0 +1,170 @@
+"""Examples for trees: what was known at an origin, what is known ahead of a step, and the step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shelfcast.models.arrays import codes_in, mean_known, ratio, signed_exp, signed_log
+from shelfcast.models.base import Panel
+from shelfcast.models.trees.transforms import Chain, Transform
+
+_MOST_CATEGORIES = 250
+_STEPS_PER_TARGET = 4
+# Calendar fields that only ever grow. Trees would learn the last value and never see it again.
+_UNBOUNDED = ("year", "elapsed")
+
+
+class Cells(NamedTuple):
+    series: np.ndarray
+    origin: np.ndarray
+    step: np.ndarray
+
+    @property
+    def target(self) -> np.ndarray:
+        return self.origin + self.step
+
+
+@dataclass(frozen=True)
+class Examples:
+    columns: dict[str, np.ndarray]
+    chain: Chain
+    size: np.ndarray
+    """Each example's recent level, as a positive number."""
+
+    def matrix(self) -> np.ndarray:
+        matrix = np.empty((len(self.columns), len(self.size)), np.float32)
+        for row, values in zip(matrix, self.columns.values(), strict=True):
+            row[:] = values
+        return matrix.T
+
+
+def training_cells(panel: Panel, steps: int, budget: int) -> Cells:
+    """Up to `budget` known targets, each with a step whose origin has seen a sale."""
+    first_sale = np.where(panel.known & (panel.y != 0), np.arange(panel.length), panel.length)
+    reach = np.minimum(np.arange(panel.length) - first_sale.min(axis=1)[:, None], steps)
+    series, target = np.nonzero(panel.known & (reach > 0))
+    choices = reach[series, target]
+    total = int(choices.sum())
+    # A stride through all (target, step) pairs spreads the budget over every target.
+    random = np.random.default_rng(panel.task.config.seed)
+    count = min(total, budget, _STEPS_PER_TARGET * len(series))
+    picked = ((np.arange(count) + random.random(count)) * (total / max(count, 1))).astype(np.int64)
+    ends = np.cumsum(choices)
+    cell = np.searchsorted(ends, picked, "right")
+    step = ends[cell] - picked
+    return Cells(series[cell], target[cell] - step, step)
+
+
+def future_cells(panel: Panel, steps: np.ndarray) -> Cells:
+    series = np.repeat(np.arange(len(panel)), len(steps))
+    return Cells(series, np.full(len(series), panel.length - 1), np.tile(steps, len(panel)))
+
+
+def vocabularies(sample: Panel) -> dict[str, np.ndarray]:
+    """The values of each categorical feature: keys, attributes, and known columns of text."""
+    found = {}
+    texts = {name: sample.ahead[name][:, : sample.length] for name in sorted(sample.task.text)}
+    for name, values in (dict(sample.groups) | texts).items():
+        levels, times = np.unique(values[~np.isnan(values)], return_counts=True)
+        commonest = np.argsort(-times, kind="stable")[:_MOST_CATEGORIES]
+        # A key with a value per series, or too many to list, would only be memorised.
+        useful = 1 < len(levels) <= min(_MOST_CATEGORIES, len(sample) / 2)
+        if useful or name in texts:
+            found[name] = np.sort(levels[commonest])
+    return found
+
+
+def _at(values: np.ndarray, series: np.ndarray, period: np.ndarray) -> np.ndarray:
+    found = values[series, np.maximum(period, 0)]
+    return np.where(period >= 0, found, np.nan) if period.min(initial=0) < 0 else found
+
+
+def _ahead(panel: Panel, cells: Cells, words: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """What belongs to the series, or to the period being forecast."""
+    series, target, calendar = cells.series, cells.target, panel.calendar
+    columns = {name: values[series, target] for name, values in panel.ahead.items()}
+    columns |= {
+        name: calendar[name].to_numpy()[target] for name in calendar if name not in _UNBOUNDED
+    }
+    for name, vocabulary in words.items():
+        if name in panel.groups:
+            code = codes_in(vocabulary, panel.groups[name])[series]
+        else:
+            code = codes_in(vocabulary, columns[name])
+        columns[name] = np.where(code < 0, np.nan, code)
+    return columns
+
+
+def direct(
+    panel: Panel, cells: Cells, steps: Sequence[Transform], words: dict[str, np.ndarray]
+) -> Examples:
+    spec, (series, origin, step) = panel.task.spec, cells
+    history = {"y": panel.y, **panel.history}
+    now = {name: values[series, origin] for name, values in history.items()}
+    overall, latest = now.pop("mean_all"), now.pop("latest")
+    level = now[f"mean_{spec.level_window}"]
+    level = np.where(np.isnan(level), overall, level)
+    log_level = now[f"log_mean_{spec.level_window}"]
+    log_level = np.where(np.isnan(log_level), signed_log(overall), log_level)
+    size = 0.9 * np.abs(level) + 0.1 * np.abs(overall)
+    deviations = [name for name in now if name.startswith("deviation")]
+    for name in deviations:  # A series that hovers around zero is as large as its swings.
+        size = np.where(panel.signed[series], np.fmax(size, now[name]), size)
+    chain = Chain(steps, latest, level, log_level, size)
+
+    amounts = {"latest": latest, "mean_all": overall}
+    for name in list(now):
+        if name.startswith("log_mean"):
+            amounts[name] = signed_exp(now.pop(name))
+        elif name == "y" or name.startswith(("lag_", "mean_", "season_mean")):
+            amounts[name] = now.pop(name)
+    for cycle in spec.cycles:
+        same = cells.target - cycle * -(-step // cycle)  # The latest period of the target's phase.
+        amounts[f"season_{cycle}"] = _at(panel.y, series, same)
+        amounts[f"season_mean_{cycle}"] = _at(history[f"season_mean_{cycle}"], series, same)
+    columns = {name: chain.apply(values) for name, values in amounts.items()}
+    columns |= now | {name: ratio(now[name], size) for name in deviations}
+    columns |= _seasonal_moves(panel, cells) | _ahead(panel, cells, words)
+    for price in panel.task.config.input.prices:
+        for name in [name for name in now if name.startswith(f"{price}_mean")]:
+            columns[name] = ratio(columns[price], now[name])
+    columns |= {"step": step, "level": signed_log(level)}
+    return Examples(dict(sorted(columns.items())), chain, size)
+
+
+def _seasonal_moves(panel: Panel, cells: Cells) -> dict[str, np.ndarray]:
+    """How demand moved from the origin to the target, one long season ago."""
+    spec, series = panel.task.spec, cells.series
+    short = spec.windows[0]
+    moves = {}
+    for cycle in (cycle for cycle in spec.cycles if cycle > 2 * short):
+        back = cycle * -(-cells.step // cycle)
+        around = np.minimum(cells.target - back + short // 2, cells.origin)
+        then = _at(panel.history[f"log_mean_{short}"], series, around)
+        before = _at(panel.history[f"log_mean_{spec.level_window}"], series, cells.origin - back)
+        moves[f"season_move_{cycle}"] = then - before
+    return moves
+
+
+def recursive(
+    panel: Panel,
+    cells: Cells,
+    window: np.ndarray,
+    steps: Sequence[Transform],
+    words: dict[str, np.ndarray],
+) -> Examples:
+    """Examples from a raw window (example, lag), oldest first, with one lag to spare."""
+    size = mean_known(np.abs(window))
+    chain = Chain(steps, window[:, -1], mean_known(window), mean_known(signed_log(window)), size)
+    values = chain.apply(window.T)
+    values = np.diff(values, axis=0) if "difference" in steps else values[1:]
+    lags = {f"lag_{lag}": column for lag, column in enumerate(values[::-1], 1)}
+    return Examples(lags | _ahead(panel, cells, words), chain, size)
+
+
+def raw_windows(panel: Panel, cells: Cells, lags: int) -> np.ndarray:
+    """The values up to each origin, with the latest known value standing for an unknown one."""
+    periods = cells.origin[:, None] + np.arange(-lags, 1)
+    return _at(panel.history["latest"], cells.series[:, None], periods).astype(float)

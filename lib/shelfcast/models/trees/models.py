@@ -1,0 +1,134 @@
+"""The two tree models. XGBoost grows both, so they share their examples, devices and tables."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from shelfcast.config import Config, Several, Span
+from shelfcast.errors import InputError, suggest
+from shelfcast.models.base import EACH_SERIES, Forecast, Model, Panel, Predictor, shorter_than
+from shelfcast.models.trees.device import tree_device
+from shelfcast.models.trees.training import train
+from shelfcast.models.trees.transforms import Transform
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+
+class Trees(Model):
+    uses_ahead = uses_features = costly = True
+
+    scope: Literal["pooled", "group", "series"] = "pooled"
+    """One model for all series, one for each value of `by`, or one for each series."""
+    by: str | None = None
+    """For `scope: group`: a key or an attribute."""
+    strategy: Literal["direct", "recursive"] = "direct"
+    """Predict every step from the origin's features, or one step at a time from the last values."""
+    lags: Span | None = Field(None, le=1000)
+    """For `recursive`: how many last values. By default the second of the features' windows."""
+    transforms: Several[Transform] | None = None
+    """Applied to the target in order. By default they suit the metric."""
+    examples: int = Field(400_000, ge=100)
+    """The most training examples."""
+
+    @model_validator(mode="after")
+    def _check_scope(self) -> Self:
+        if (self.scope == "group") != (self.by is not None):
+            raise ValueError("`scope: group` and `by` go together")
+        if self.lags and self.strategy != "recursive":
+            raise ValueError("`lags` is for `strategy: recursive`; otherwise set `features.lags`")
+        return self
+
+    @property
+    def pooled(self) -> bool:
+        return self.scope == "pooled"
+
+    @property
+    def unit(self) -> str | None:
+        return EACH_SERIES if self.scope == "series" else self.by
+
+    def check(self, config: Config) -> None:
+        groups = config.input.group_columns.values()
+        if self.by and self.by not in groups:
+            raise InputError(f"by: '{self.by}' is no key or attribute. {suggest(self.by, groups)}")
+        if self.pooled and config.device == "gpu":
+            tree_device(config.device)
+
+    def booster(self, examples: int, counts: bool) -> tuple[dict[str, Any], int]:
+        """XGBoost's parameters, and the number of rounds."""
+        raise NotImplementedError
+
+    def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:
+        return shorter_than(panel, 12 if self.scope == "series" else 3)
+
+    def fit(self, sample: Panel) -> Predictor:
+        return train(self, sample)
+
+    def predict(self, panel: Panel) -> Forecast:
+        return self.fit(panel).predict(panel)
+
+
+class Xgboost(Trees):
+    """Gradient-boosted trees on history, price and calendar features."""
+
+    rounds: int | None = Field(None, ge=1, le=100_000)
+    """How many trees. By default it grows with the number of examples, up to 300."""
+    learning_rate: float = Field(0.06, gt=0, le=1)
+    depth: int | None = Field(None, ge=1, le=30)
+    """By default it grows with the number of examples, up to 8."""
+    min_leaf: float = Field(20, ge=0)
+    """The least weight of examples in a leaf."""
+    feature_share: float = Field(0.5, gt=0, le=1)
+    """The share of features that each tree may use."""
+
+    def booster(self, examples: int, counts: bool) -> tuple[dict[str, Any], int]:
+        parameters = {
+            "eta": self.learning_rate,
+            "max_depth": self.depth or int(np.clip(np.log2(examples / 1000), 3, 8)),
+            "min_child_weight": min(self.min_leaf, examples / 20),
+            "colsample_bytree": self.feature_share,
+            "lambda": 10.0,
+        }
+        if counts:
+            parameters |= {"objective": "reg:tweedie", "tweedie_variance_power": 1.2}
+        return parameters, self.rounds or int(np.clip(examples**0.5 / 2, 60, 300))
+
+    def search(self, trial: "Trial") -> dict[str, Any]:
+        return {
+            "rounds": trial.suggest_int("rounds", 50, 600, log=True),
+            "learning_rate": trial.suggest_float("learning_rate", 0.02, 0.2, log=True),
+            "depth": trial.suggest_int("depth", 3, 10),
+            "min_leaf": trial.suggest_float("min_leaf", 1, 300, log=True),
+            "feature_share": trial.suggest_float("feature_share", 0.3, 1),
+        }
+
+
+class RandomForest(Trees):
+    """The mean of deep trees, each grown on a sample of the examples."""
+
+    trees: int = Field(100, ge=1, le=10_000)
+    depth: int = Field(12, ge=1, le=30)
+    min_leaf: float = Field(5, ge=0)
+    """The least weight of examples in a leaf."""
+    feature_share: float = Field(0.4, gt=0, le=1)
+    """The share of features that each split may use."""
+
+    def booster(self, examples: int, counts: bool) -> tuple[dict[str, Any], int]:
+        parameters = {
+            "num_parallel_tree": self.trees,
+            "eta": 1.0,
+            "lambda": 1e-5,
+            "max_depth": self.depth,
+            "min_child_weight": self.min_leaf,
+            "subsample": min(0.63, 100_000 / examples),
+            "colsample_bynode": self.feature_share,
+        }
+        return parameters, 1
+
+    def search(self, trial: "Trial") -> dict[str, Any]:
+        return {
+            "depth": trial.suggest_int("depth", 4, 16),
+            "min_leaf": trial.suggest_float("min_leaf", 1, 100, log=True),
+            "feature_share": trial.suggest_float("feature_share", 0.2, 1),
+        }

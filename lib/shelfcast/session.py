@@ -1,0 +1,145 @@
+"""Finding or starting a Spark session. A session that we did not start is never changed."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+from pyspark.sql import SparkSession
+
+from shelfcast.errors import SetupError
+from shelfcast.locations import redact
+
+DELTA = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    # Delta's default of 50 suits logs far longer than ours.
+    "spark.databricks.delta.snapshotPartitions": "1",
+    # pandas writes Parquet timestamps in nanoseconds, which Spark otherwise refuses.
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+}
+
+
+def session() -> SparkSession:
+    """The active session, else the one that the platform offers, else a local one."""
+    if active := SparkSession.getActiveSession():
+        return active
+    if "SPARK_REMOTE" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return SparkSession.builder.getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return _submitted()
+    return local()
+
+
+def cores(spark: SparkSession) -> int:
+    """How many tasks can run at once. Spark Connect does not say, so there it is a guess."""
+    return spark.sparkContext.defaultParallelism if hasattr(spark, "_jsc") else 16
+
+
+def _submitted() -> SparkSession:
+    """Under spark-submit, add what Delta needs to whatever the command line set."""
+    from pyspark import SparkConf, SparkContext
+
+    SparkContext._ensure_initialized()
+    conf = SparkConf()
+    for key, value in (DELTA | {"spark.log.level": "ERROR"}).items():
+        conf.setIfMissing(key, value)
+    return SparkSession.builder.config(conf=conf).appName("shelfcast").getOrCreate()
+
+
+def local(**settings: str) -> SparkSession:
+    """Spark with Delta on this machine's cores. What the JVM prints goes to a log file."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.java_gateway import launch_gateway
+
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise SetupError("Spark needs Java 17 or 21. Install it, or run scripts/shelfcast.")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    conf = SparkConf(loadDefaults=False).setAll(list((_local_settings() | settings).items()))
+    log = os.environ.get("SHELFCAST_SPARK_LOG", os.devnull)
+    with open(log, "ab") as stream:
+        try:
+            gateway = launch_gateway(conf, popen_kwargs={"stdout": stream, "stderr": stream})
+        except RuntimeError:
+            raise SetupError(
+                "Spark did not start. It needs Java 17 or 21. "
+                "Set SHELFCAST_SPARK_LOG to a file to see what Java says."
+            ) from None
+    SparkContext._ensure_initialized(gateway=gateway)
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _local_settings() -> dict[str, str]:
+    threads = int(os.environ.get("SHELFCAST_CORES", 0)) or _usable_cores()
+    # Python workers need their share too.
+    memory = f"{max(1024, int(min(psutil.virtual_memory().total / 3, threads * 1.5e9) / 2**20))}m"
+    return DELTA | {
+        "spark.master": f"local[{threads}]",
+        "spark.app.name": "shelfcast",
+        "spark.driver.memory": os.environ.get("SHELFCAST_MEMORY", memory),
+        "spark.driver.extraClassPath": str(delta_jars() / "*"),
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xms1g",
+        "spark.driver.maxResultSize": "0",
+        "spark.sql.shuffle.partitions": str(8 * threads),
+        # A staged row holds a whole series, so the default of 4096 rows is a large batch.
+        "spark.sql.parquet.columnarReaderBatchSize": "1024",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def delta_package() -> str:
+    """The Maven coordinates of the Delta build that suits the installed Spark."""
+    delta, spark = version("delta-spark"), version("pyspark").rsplit(".", 1)[0]
+    suffix = "" if delta.startswith("4.0.") else f"_{spark}"
+    return f"io.delta:delta-spark{suffix}_2.13:{delta}"
+
+
+def delta_jars() -> Path:
+    """A folder of Delta's JARs, fetched on first use."""
+    if given := os.environ.get("SHELFCAST_JARS"):
+        if not any(Path(given).glob("*delta-spark*.jar")):
+            raise SetupError(f"SHELFCAST_JARS is {given}, which holds no delta-spark JAR.")
+        return Path(given).absolute()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shelfcast"
+    folder = cache / delta_package().replace(":", "-")
+    if not folder.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            fetched = _fetch_jars(Path(scratch))
+            if not folder.exists():
+                fetched.rename(folder)
+    return folder
+
+
+def _fetch_jars(scratch: Path) -> Path:
+    """Let spark-submit resolve the package, and keep the JARs that Spark does not ship."""
+    from pyspark.find_spark_home import _find_spark_home
+
+    environment = os.environ | {"PYSPARK_PYTHON": sys.executable}
+    if repository := os.environ.get("SHELFCAST_MAVEN_REPOSITORY"):
+        environment["DEFAULT_ARTIFACT_REPOSITORY"] = repository
+    (nothing := scratch / "nothing.py").touch()
+    submit = str(Path(_find_spark_home(), "bin", "spark-submit"))
+    options = ["--packages", delta_package(), "--conf", f"spark.jars.ivy={scratch}"]
+    done = subprocess.run([submit, *options, nothing], env=environment, capture_output=True)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").splitlines()
+        reason = next((line for line in said if "Exception" in line or "Error" in line), "")
+        raise SetupError(
+            f"Cannot fetch {delta_package()}. Set SHELFCAST_MAVEN_REPOSITORY to your mirror, "
+            f"or SHELFCAST_JARS to a folder of Delta's JARs.\n{redact(reason)}"
+        )
+    for jar in (scratch / "jars").iterdir():
+        if not jar.name.startswith(("io.delta", "io.unitycatalog")):
+            jar.unlink()
+    return scratch / "jars"

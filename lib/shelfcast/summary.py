@@ -1,0 +1,78 @@
+"""A run's summary, in a few lines."""
+
+import io
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from shelfcast.errors import count
+
+
+def table_text(headers: list[str], rows: list[list[str]], left: int = 1) -> str:
+    """Columns after the first `left` are numbers."""
+    table = Table(box=None, pad_edge=False)
+    for i, header in enumerate(headers):
+        table.add_column(header, justify="left" if i < left else "right")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(
+        file=(text := io.StringIO()),
+        width=200,
+        markup=False,
+        color_system=None,
+        force_jupyter=False,
+    )
+    console.print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def data_lines(counts: dict[str, int], classes: dict[str, int], frequency: str) -> list[str]:
+    events = {
+        "summed": "{} summed from several rows",
+        "gaps": "{} with no row",
+        "unknown": "{} unknown",
+    }
+    notes = [
+        text.format(count(counts[name], frequency)) for name, text in events.items() if counts[name]
+    ]
+    notes += [count(counts["returns"], "return")] if counts["returns"] else []
+    return [
+        f"Rows: {counts['rows']:,}" + (f" ({'; '.join(notes)})" if notes else ""),
+        "Demand: " + ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in classes.items()),
+    ]
+
+
+def _shown(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def summary_text(summary: dict[str, Any]) -> str:
+    counts, frequency, models = summary["counts"], summary["frequency"], summary["models"]
+    style = ",.0f" if (models[-1]["error"] or 0) >= 1000 else "#.4g"
+    rows = [
+        [
+            row["model"],
+            _shown(row["error"], style),
+            _shown(row["bias"], "+.1%"),
+            _shown(row["coverage"], ".0%"),
+            f"{row['weight']:.0%}",
+            f"{row['fallbacks'] + row['failures']:,}",
+        ]
+        for row in models
+    ]
+    if (naive := models[-1]["naive_error"]) is not None:
+        rows.append(["(seasonal naive)", format(naive, style), "", "", "", ""])
+    headers = ["Backtest", summary["metric"].upper(), "Bias", "Coverage", "Weight", "Fallbacks"]
+    return "\n".join(
+        [
+            f"Forecast {count(counts['series'], 'series')} for "
+            f"{count(summary['horizon'], frequency)} after {summary['origin']}.",
+            *data_lines(counts, summary["classes"], frequency),
+            "",
+            table_text(headers, rows),
+            "",
+            f"Run {summary['run_id']}: {summary['outcome']}.",
+            f"Tables: {summary['output']}",
+        ]
+    )

@@ -1,0 +1,1 @@
+"""The output: its schemas, every Delta write, and what may go live."""

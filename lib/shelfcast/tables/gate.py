@@ -1,0 +1,205 @@
+"""What must hold before a forecast goes live. Each check returns what it saw that is wrong."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from shelfcast.config import Config
+from shelfcast.data.frames import column
+from shelfcast.data.timeline import Timeline
+from shelfcast.engine.staging import Staged
+from shelfcast.errors import count
+from shelfcast.tables.publish import Live
+from shelfcast.tables.store import of_run
+
+_COMPARED = 8
+_HALF_LOADED = 0.7
+
+
+@dataclass(frozen=True)
+class Previous:
+    """The live run, when this one would replace it."""
+
+    live: Live
+    forecasts: DataFrame
+    series: DataFrame
+
+
+@dataclass(frozen=True)
+class Gate:
+    staged: Staged
+    timeline: Timeline
+    config: Config
+    previous: Previous | None
+
+    def faults(self, forecasts: DataFrame) -> list[str]:
+        history = [*_last_period_faults(self._totals, self.timeline), *self._vanished_stores()]
+        return history + self._forecast_faults(forecasts)
+
+    def _forecast_faults(self, forecasts: DataFrame) -> list[str]:
+        totals, sales = self._by_period(forecasts), self._totals["sales"]
+        expected = self.staged.count * self.config.horizon
+        if totals["sound"].sum() != expected or totals["rows"].sum() != expected:
+            return [
+                f"Only {totals['sound'].sum():,} of {expected:,} forecasts are there and finite."
+            ]
+        # A planned promotion may multiply sales.
+        leeway = 10 if self.config.input.ahead_columns else 4
+        soon = totals["mean"].iloc[: self.staged.layout.task.spec.windows[0]]
+        faults = list(_against_sales(soon.mean(), sales.to_numpy(), leeway, self.timeline))
+        if self.previous:
+            faults += _against_last_run(
+                totals, self._by_period(self.previous.forecasts), sales, leeway
+            )
+        return faults
+
+    def _by_period(self, forecasts: DataFrame) -> pd.DataFrame:
+        values = [
+            name
+            for name in ("forecast", "mean", *self.config.quantile_columns)
+            if name in forecasts.columns
+        ]
+        finite = F.forall(F.array(*values), lambda value: F.abs(value) < float("inf"))
+        totals = forecasts.groupBy(column(self.config.input.time).alias("time")).agg(
+            F.count("*").alias("rows"),
+            F.count_if(finite).alias("sound"),
+            F.sum("mean").alias("mean"),
+        )
+        table = totals.toArrow()
+        stamps = self.timeline.clock.stamps(table["time"].combine_chunks(), "time")
+        return table.drop("time").to_pandas().set_index(self.timeline.index(stamps)).sort_index()
+
+    def _cells(self, series: DataFrame, since: int, *also: str) -> DataFrame:
+        cells = series.select(*also, F.inline(F.arrays_zip("period", "y", "lines")))
+        return cells.where(F.col("period").between(since, self.timeline.origin))
+
+    @cached_property
+    def _totals(self) -> pd.DataFrame:
+        """By period, over the last long season and a little more."""
+        timeline = self.timeline
+        since = timeline.origin - timeline.seasons[-1] - (_COMPARED + 1) * _short_cycle(timeline)
+        totals = (
+            self._cells(self.staged.frame, since)
+            .groupBy("period")
+            .agg(
+                F.sum("lines").alias("rows"),
+                F.count_if(F.col("lines") > 0).alias("present"),
+                F.sum(F.abs("y")).alias("sales"),
+            )
+        )
+        return totals.toArrow().to_pandas().set_index("period").sort_index().fillna(0)
+
+    def _vanished_stores(self) -> Iterator[str]:
+        given, origin = self.config.input, self.timeline.origin
+        if len(given.keys) < 2:
+            return
+        name = self.config.features.store or given.keys[0]
+        series = self.staged.frame.withColumn("store", F.col(f"key_{given.keys.index(name)}"))
+        stores = series.groupBy("store").agg(F.max("last_seen").alias("last_seen"))
+        if self.previous:
+            was = of_run(self.previous.series, self.previous.live.run_id)
+            there = was.join(
+                self.previous.forecasts.select("origin").limit(1),
+                F.col("last_seen") >= F.col("origin"),
+            )
+            trading = there.groupBy(column(name).alias("store")).count()
+            for row in trading.where("count >= 3").join(stores, "store", "anti").take(5):
+                yield f"{name} {row.store} was in the live run, and now has no rows at all."
+            stores = stores.join(trading, "store", "semi")
+        else:
+            long_gone = self.staged.layout.task.spec.windows[:2][-1]
+            stores = stores.where(F.col("last_seen") >= origin - long_gone)
+        quiet = stores.where(F.col("last_seen") < origin).orderBy("store").limit(1000)
+        suspects = series.drop("last_seen").join(F.broadcast(quiet), "store")
+        cells = self._cells(suspects, 0, "store", "last_seen")
+        span = _COMPARED * _short_cycle(self.timeline)
+        recent = cells.where(
+            F.col("period").between(F.col("last_seen") - span + 1, F.col("last_seen"))
+        )
+        present = recent.groupBy("store", "period").agg(
+            F.count_if(F.col("lines") > 0).alias("present")
+        )
+        found = present.toArrow().to_pandas().sort_values(["store", "period"])
+        vanished = [
+            f"{name} {store} has no rows after {self.timeline.name(own['period'].max())}."
+            for store, own in found.groupby("store")
+            if _is_missed(own.set_index("period")["present"], self.timeline)
+        ]
+        yield from vanished[:5]
+        if len(vanished) > 5:
+            yield f"So it is with {len(vanished) - 5} more."
+
+
+def _short_cycle(timeline: Timeline) -> int:
+    """The week, for data finer than weeks: a Sunday is compared with Sundays."""
+    return max([1, *(m for m in timeline.seasons if m in (5, 7, 24, 168))])
+
+
+def _is_missed(present: pd.Series, timeline: Timeline) -> bool:
+    """Whether a store's silence since its last row is more than its habits explain."""
+    cycle, last = _short_cycle(timeline), present.index.max()
+    fewest = present.groupby(present.index % cycle).min()
+    silent = np.arange(last + 1, timeline.length) % cycle
+    return len(present) >= 3 * cycle and fewest.reindex(silent).fillna(0).sum() >= 3
+
+
+def _last_period_faults(totals: pd.DataFrame, timeline: Timeline) -> Iterator[str]:
+    origin, cycle = timeline.origin, _short_cycle(timeline)
+    like = totals.reindex(origin - cycle * np.arange(1, _COMPARED + 1)).dropna()
+    if len(like) < 3:
+        return
+    # The same days a year ago show whether a lull or a peak is a holiday's.
+    year = timeline.seasons[-1]
+    then = totals.reindex(origin - year + np.arange(-1, 2) if year > cycle else []).dropna()
+    last, when = totals.loc[origin], f"The last {timeline.periods.name}, {timeline.name(origin)},"
+    for what, noun in (("present", "series with rows"), ("rows", "rows"), ("sales", "units sold")):
+        usual, lowest = like[what].median(), min(like[what].quantile(0.2), *then[what], np.inf)
+        noise = 1.5 * (like[what] - usual).abs().median()
+        noise = (
+            max(noise, usual / np.sqrt(max(like["present"].median(), 1)) / 2)
+            if what == "sales"
+            else noise
+        )
+        if last[what] < _HALF_LOADED * lowest and usual - last[what] > max(4 * noise, 2.5):
+            if what != "sales" or (like["present"].median() >= 10 and last[what] < 0.55 * lowest):
+                yield f"{when} looks half loaded: {last[what]:,.0f} {noun}, against a usual {usual:,.0f}."
+                return
+    earlier = totals.drop(origin)
+    if (earlier["rows"] == earlier["present"]).all() and last["rows"] > 1.5 * last["present"] > 4:
+        yield f"{when} looks loaded twice: {last['rows']:,.0f} rows for {count(last['present'], 'series')}."
+    elif last["present"] >= 3 and last["sales"] > 20 * earlier["sales"].max() > 0:
+        yield f"{when} has {last['sales']:,.0f} units sold, and no other has over {earlier['sales'].max():,.0f}."
+
+
+def _against_sales(
+    forecast: float, sales: np.ndarray, leeway: float, timeline: Timeline
+) -> Iterator[str]:
+    recent = sales[-_COMPARED * _short_cycle(timeline) :]
+    if len(sales) < _COMPARED or not sales.any():
+        return
+    steady = recent[-1] > 0.5 * recent.max()
+    if forecast > leeway * sales.max() or (steady and 0 <= forecast < sales.min() / leeway / 5):
+        yield (
+            f"The forecast comes to {forecast:,.0f} a {timeline.periods.name}, and recent sales "
+            f"to {recent.mean():,.0f}."
+        )
+
+
+def _against_last_run(
+    totals: pd.DataFrame, before: pd.DataFrame, sales: pd.Series, leeway: float
+) -> Iterator[str]:
+    """A change in the forecast for the same periods, which sales since then do not explain."""
+    shared = totals.index.intersection(before.index)
+    now, then = totals["mean"][shared].sum(), before["mean"][shared].sum()
+    if now <= 0 or then <= 0:
+        return
+    old_origin = before.index[0] - 1
+    since, until = sales[sales.index > old_origin], sales[sales.index <= old_origin].tail(_COMPARED)
+    moves = [1.0, *(since / until.mean() if until.any() else [])]
+    if not min(moves) / leeway < now / then < max(moves) * leeway:
+        yield f"For the same periods, the forecast is {now:,.0f} and the live run's {then:,.0f}."

@@ -1,0 +1,73 @@
+"""Making a run live. One commit replaces `forecasts`, and that commit alone says which run is."""
+
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from shelfcast.config import Config
+from shelfcast.data.frames import column
+from shelfcast.errors import InputError
+from shelfcast.tables.schemas import Schemas
+from shelfcast.tables.store import Store, of_run, retrying
+
+_OVERTAKEN = "a newer origin is live"
+
+
+class Live(NamedTuple):
+    run_id: str
+    origin: Any
+
+
+def live_run(forecasts: DataFrame | None) -> Live | None:
+    found = (
+        []
+        if forecasts is None
+        else forecasts.select("run_id", "origin").limit(1).toArrow().to_pylist()
+    )
+    return Live(**found[0]) if found else None
+
+
+def run_forecasts(store: Store, config: Config, run_id: str) -> DataFrame:
+    """A run's rows of `archive`, without the quantiles that only other runs had."""
+    given, ours = config.input, list(Schemas(config, pa.null()).columns("archive"))[1:]
+    names = [*given.keys, given.time, *ours, "run_id"]
+    return of_run(store.read("archive"), run_id).select(*(column(name) for name in names))
+
+
+def publish(store: Store, forecasts: DataFrame, over_newer: bool) -> bool:
+    """Whether the forecasts went live. They do not replace a newer origin unless asked to."""
+
+    def commit() -> None:
+        live = None if over_newer else store.find("forecasts")
+        if live is None:
+            return store.replace("forecasts", forecasts)
+        # The origin is read by the writing query itself, so no other commit can come between.
+        latest = live.agg(F.max("origin").alias("_live"))
+        older = F.col("origin") < F.col("_live")
+        checked = F.when(older, F.raise_error(F.lit(_OVERTAKEN))).otherwise(F.col("run_id"))
+        guarded = forecasts.crossJoin(F.broadcast(latest)).withColumn("run_id", checked)
+        return store.replace("forecasts", guarded.drop("_live"))
+
+    try:
+        retrying(commit)
+    except Exception as error:
+        if f"] {_OVERTAKEN}" in str(error):
+            return False
+        raise
+    return True
+
+
+def refuse_other_keys(store: Store, existing: dict[str, DataFrame], mine: DataFrame) -> None:
+    """An output's tables serve one set of keys. `mine` has this run's keys and time."""
+    if (archive := existing.get("archive")) is not None:
+        theirs = archive.dtypes[: archive.columns.index("forecast")]
+        if theirs != mine.dtypes:
+            held, given = (
+                ", ".join(f"{n} ({t})" for n, t in each) for each in (theirs, mine.dtypes)
+            )
+            raise InputError(
+                f"{store.location} holds forecasts by {held}, and this run's are by {given}. "
+                "Choose another output."
+            )

@@ -1,0 +1,178 @@
+"""A run's record in `runs`, its staged tables, and clearing what dead runs left."""
+
+import hashlib
+import json
+import os
+import socket
+import sys
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import psutil
+from pyspark.sql import DataFrame
+
+from shelfcast.config import Config
+from shelfcast.data.sales import Sales
+from shelfcast.errors import InputError
+from shelfcast.locations import redact
+from shelfcast.progress import Progress
+from shelfcast.tables import schemas
+from shelfcast.tables.publish import live_run
+from shelfcast.tables.store import Store
+
+_PACKAGES = (
+    "shelfcast",
+    "numpy",
+    "pandas",
+    "statsforecast",
+    "xgboost",
+    "fugue",
+    "prophet",
+    "keras",
+)
+# A run on another machine cannot be asked whether it is alive.
+_PRESUMED_DEAD = timedelta(hours=48)
+
+
+class Refused(InputError):
+    """The run finished and kept its tables, but may not go live."""
+
+
+class Run:
+    def __init__(
+        self, store: Store, config: Config, run_id: str | None, progress: Progress
+    ) -> None:
+        now = datetime.now(UTC)
+        self.store, self.progress = store, progress
+        self.id = run_id or f"{now:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
+        self.record: dict[str, Any] = {
+            "outcome": "running",
+            "started": now,
+            "config": json.dumps(_redacted(config.model_dump(mode="json", exclude_none=True))),
+            "versions": _versions() | {"spark": store.spark.version},
+            "process": f"{_process(os.getpid())} {uuid.uuid4().hex[:8]}",
+        }
+        self.retried = self.wrote = False
+        self._staged = 0
+
+    def stage(self, frames: DataFrame | Iterable[DataFrame]) -> DataFrame:
+        """Write what will be read more than once. Serverless Spark has no cache."""
+        self._staged += 1
+        table = f"{_stage_prefix(self.record['process'])}{self._staged}"
+        for frame in [frames] if isinstance(frames, DataFrame) else frames:
+            self.store.append(table, frame)
+        return self.store.read(table)
+
+    def describe(self, sales: Sales, counts: dict[str, int], devices: dict[str, str]) -> None:
+        timeline = sales.timeline
+        self.record |= {
+            "origin": timeline.name(timeline.origin),
+            "frequency": timeline.periods.name,
+            "input_version": sales.version,
+            "counts": counts | {"periods": timeline.length},
+            "devices": devices,
+        }
+
+    def save(self) -> None:
+        self.record |= {"seconds": self.progress.seconds, "warnings": self.progress.warnings}
+        self.store.write_rows("runs", [self.record], schemas.RUNS, self.id)
+
+    @contextmanager
+    def recorded(self, existing: dict[str, DataFrame]) -> Iterator["Run"]:
+        """Record the run's start and its end, however it ends."""
+        if "runs" in existing:
+            self.retried = _clear_dead_runs(self.store, existing, self.id)
+        self.save()
+        try:
+            yield self
+        except BaseException as error:
+            outcome = "refused" if isinstance(error, Refused) else "failed"
+            self.record |= {"outcome": outcome, "message": redact(str(error))[:4000]}
+            with suppress(Exception):  # What went wrong first matters more.
+                self._finish()
+            raise
+        self._finish()
+
+    def _finish(self) -> None:
+        _drop_staged(self.store, self.record["process"])
+        if self.record["outcome"] == "failed" and self.wrote:
+            _discard(self.store, self.id)
+        self.record["finished"] = datetime.now(UTC)
+        self.save()
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: "***" if redact(f"{key}=x") == "***" else _redacted(v) for key, v in value.items()
+        }
+    if isinstance(value, list):
+        return [_redacted(each) for each in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def _versions() -> dict[str, str]:
+    found = {"python": sys.version.split()[0]}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
+
+
+def _process(pid: int) -> str:
+    """Names a process for good: its number alone may be used again."""
+    return f"{socket.gethostname()} {pid} {psutil.Process(pid).create_time():.0f}"
+
+
+def _is_dead(record: dict[str, Any]) -> bool:
+    host, pid, *_ = record["process"].split()
+    if host != socket.gethostname():
+        return datetime.now(UTC) - record["started"] > _PRESUMED_DEAD
+    try:
+        gone = psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+        return gone or not record["process"].startswith(_process(int(pid)))
+    except psutil.NoSuchProcess:
+        return True
+
+
+def _stage_prefix(process: str) -> str:
+    return f"_stage_{hashlib.sha256(process.encode()).hexdigest()[:12]}_"
+
+
+def _drop_staged(store: Store, process: str) -> None:
+    for name in store.names():
+        if name.startswith(_stage_prefix(process)):
+            store.drop(name)
+
+
+def _discard(store: Store, run_id: str) -> None:
+    """Remove the rows of a run that did not finish, unless it got as far as going live."""
+    tables = store.tables()
+    live = live_run(tables.get("forecasts"))
+    if live is None or live.run_id != run_id:
+        for table in set(tables) - {"forecasts", "runs"}:
+            store.delete_runs(table, [run_id])
+
+
+def records(runs: DataFrame) -> list[dict[str, Any]]:
+    """Rows of `runs`, the latest first."""
+    return sorted(runs.toArrow().to_pylist(), key=lambda record: record["started"], reverse=True)
+
+
+def _clear_dead_runs(store: Store, tables: dict[str, DataFrame], run_id: str) -> bool:
+    """Returns whether `run_id` has been used before. If so, that attempt is over."""
+    found = records(tables["runs"].where(f"outcome = 'running' OR run_id = '{run_id}'"))
+    for record in found:
+        if record["outcome"] == "running" and (record["run_id"] == run_id or _is_dead(record)):
+            _drop_staged(store, record["process"])
+            _discard(store, record["run_id"])
+            live = live_run(tables.get("forecasts"))
+            outcome = "published" if live and live.run_id == record["run_id"] else "killed"
+            store.write_rows(
+                "runs", [record | {"outcome": outcome}], schemas.RUNS, record["run_id"]
+            )
+    return any(record["run_id"] == run_id for record in found)

@@ -1,0 +1,108 @@
+"""The columns of every output table."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from shelfcast.config import Config
+from shelfcast.errors import InputError
+
+FORMAT = 1
+"""Stored with every table. Raise it when older code would misread what newer code writes."""
+
+ERRORS = ("rmsse", "rmse", "wape", "mase", "mae", "mape", "smape", "rmsle", "bias")
+INTERVALS = ("coverage", "below", "above", "quantile_loss")
+SCORES = ("error", "naive_error", *ERRORS, *INTERVALS)
+
+_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
+_INSTANT = pa.timestamp("us", "UTC")
+_SCORES = dict.fromkeys(SCORES, _NUMBER)
+
+RUNS = pa.schema(
+    {
+        "outcome": _TEXT,
+        "message": _TEXT,
+        "started": _INSTANT,
+        "finished": _INSTANT,
+        "origin": _TEXT,
+        "frequency": _TEXT,
+        "config": _TEXT,
+        "input_version": _TEXT,
+        "versions": pa.map_(_TEXT, _TEXT),
+        "counts": pa.map_(_TEXT, _COUNT),
+        "seconds": pa.map_(_TEXT, _NUMBER),
+        "devices": pa.map_(_TEXT, _TEXT),
+        "warnings": pa.list_(_TEXT),
+        "process": _TEXT,
+    }
+)
+METRICS = pa.schema(
+    {"model": _TEXT, "demand_class": _TEXT, "series": _COUNT}
+    | _SCORES
+    | {"weight": _NUMBER, "fallbacks": _COUNT, "failures": _COUNT, "fit_seconds": _NUMBER}
+    | {"failure_messages": pa.map_(_TEXT, _COUNT)}
+)
+IMPORTANCES = pa.schema({"model": _TEXT, "feature": _TEXT, "importance": _NUMBER})
+TRIALS = pa.schema(
+    {"model": _TEXT, "trial": _COUNT, "error": _NUMBER, "winner": pa.bool_(), "settings": _TEXT}
+)
+NETWORKS = pa.schema({"model": _TEXT, "description": _TEXT, "weights": pa.binary()})
+
+# Every table but `forecasts` keeps its rows by run.
+RUN_TABLES = (
+    "archive",
+    "series",
+    "metrics",
+    "model_forecasts",
+    "series_metrics",
+    "backtests",
+    "features",
+    "importances",
+    "trials",
+    "networks",
+    "runs",
+)
+
+
+@dataclass(frozen=True)
+class Schemas:
+    """The tables that have a row per series or more. Each starts with the user's keys."""
+
+    config: Config
+    time: pa.DataType
+
+    @property
+    def _values(self) -> dict[str, pa.DataType]:
+        return dict.fromkeys(["forecast", "mean", *self.config.quantile_columns], _NUMBER)
+
+    def columns(self, table: str) -> dict[str, pa.DataType]:
+        """The columns after the keys. `time` stands for the user's name for it."""
+        dated = {"time": self.time} | self._values | {"model": _TEXT, "origin": self.time}
+        verdict = {"status": _TEXT, "reason": _TEXT}
+        return {
+            "archive": dated,
+            "model_forecasts": dated,
+            "backtests": dated | {"step": _COUNT, "actual": _NUMBER},
+            "series_metrics": {"model": _TEXT, "weight": _NUMBER} | verdict | _SCORES,
+            "series": {"demand_class": _TEXT, "adi": _NUMBER, "cv2": _NUMBER}
+            | verdict
+            | {"models": _TEXT, "error": _NUMBER, "naive_error": _NUMBER}
+            | {"last_seen": self.time, "unplanned_periods": _COUNT}
+            | {"attribute_values": pa.map_(_TEXT, _TEXT)},
+        }[table]
+
+
+def refuse_clashes(config: Config) -> None:
+    """Keys and time keep their names in the output, so those must not be names of ours."""
+    schemas = Schemas(config, _COUNT)
+    dated = {name for table in ("archive", "backtests") for name in schemas.columns(table)}
+    others = {name for table in ("series", "series_metrics") for name in schemas.columns(table)}
+    given = config.input
+    for name in [*given.keys, given.time]:
+        if name.casefold() in ({"run_id"} | dated | (others if name in given.keys else set())) - {
+            "time"
+        }:
+            raise InputError(
+                f"Column '{name}' clashes with a column of the output tables. Rename it, or add "
+                f'`derive: {{my_{name}: "`{name}`"}}` to `input` and use my_{name} in its place.'
+            )
