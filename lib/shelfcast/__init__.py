@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.errors import InputError
 
 if TYPE_CHECKING:
-    from shelfcast.api import build_features, run
+    from shelfcast.api import build_features, check, run
 
-__all__ = ["InputError", "build_features", "run"]
+__all__ = ["InputError", "build_features", "check", "run"]
 
 
 def __getattr__(name: str) -> Any:

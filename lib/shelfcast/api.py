@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from shelfcast.config import Config
 from shelfcast.config_file import ConfigLike, load
 from shelfcast.errors import InputError
+from shelfcast.locations import is_catalog_name, is_schema_name
 from shelfcast.models.registry import build_models
 from shelfcast.progress import Progress
 from shelfcast.tables.schemas import refuse_clashes
@@ -45,20 +47,39 @@ def run(
         raise InputError(f"A run id is letters, digits and . _ : + @ = -, not '{run_id}'.")
 
     from shelfcast.pipeline import Request, forecast
-    from shelfcast.session import session
     from shelfcast.tables.store import open_store
 
     progress = Progress(quiet)
     with progress.step("starting"):
-        spark = spark or session()
+        spark = spark or _session(checked, output)
         store = open_store(spark, output or _scratch(spark))
     progress.watch(spark)
     until = None if as_of is None else str(as_of).removesuffix(" 00:00:00")
     return forecast(Request(checked, models, history, plan, run_id, until, force), store, progress)
 
 
+def check(
+    config: ConfigLike, spark: SparkSession | None = None, *, as_of: str | None = None
+) -> dict[str, Any]:
+    """What a run would see, with no fitting. `faults` lists what would stop it from going live."""
+    checked = load(config)
+    build_models(checked)
+    refuse_clashes(checked)
+
+    from shelfcast.checking import inspect
+
+    return inspect(spark or _session(checked), checked, as_of, Progress())
+
+
+def _session(config: Config, output: object = None) -> SparkSession:
+    from shelfcast.session import session
+
+    tables = [config.input.history, config.input.plan, *config.input.join]
+    return session(is_schema_name(output) or any(is_catalog_name(name or "") for name in tables))
+
+
 def _scratch(spark: SparkSession) -> str:
-    if not hasattr(spark, "_jsc") or not spark.sparkContext.master.startswith("local"):
+    if not hasattr(spark, "_jsc") or not re.match(r"local(\[|$)", str(spark.sparkContext.master)):
         raise InputError("On a cluster, give an `output` that every machine can reach.")
     return tempfile.mkdtemp(prefix="shelfcast-")
 
@@ -73,6 +94,7 @@ def build_features(
     checked = load(config)
 
     from shelfcast.inputs import Inputs
-    from shelfcast.session import session
 
-    return Inputs.read(spark or session(), checked, history=history, plan=plan).feature_table()
+    return Inputs.read(
+        spark or _session(checked), checked, history=history, plan=plan
+    ).feature_table()

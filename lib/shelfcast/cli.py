@@ -7,12 +7,15 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shelfcast.errors import InputError, SetupError
-from shelfcast.locations import redact
+from shelfcast.errors import InputError, SetupError, count
+from shelfcast.locations import is_schema_name, redact
+
+if TYPE_CHECKING:
+    from shelfcast.tables.store import Store
 
 app = typer.Typer(
     help="Demand forecasts for every store and item.",
@@ -81,3 +84,72 @@ def demo(
         config = write_demo(folder)
     print(f"Wrote two years of made-up sales, a plan and {config}.")
     run(config, os.path.abspath(folder / "output"))
+
+
+@app.command(epilog="Example: shelfcast check config.yaml")
+def check(
+    config: ConfigPath, overrides: Overrides = None, as_of: AsOf = None, as_json: AsJson = False
+) -> None:
+    """Report what a run would see, with no fitting."""
+    with _reporting():
+        from shelfcast import api
+        from shelfcast.config_file import load
+        from shelfcast.summary import check_text
+
+        seen = api.check(load(config, overrides or ()), as_of=as_of)
+        print(json.dumps(seen) if as_json else check_text(seen))
+        if seen["faults"]:
+            raise InputError("\n  ".join(["A run would not be published:", *seen["faults"]]))
+
+
+def _store(output: str) -> "Store":
+    from shelfcast.session import session
+    from shelfcast.tables.store import open_store
+
+    return open_store(session(catalog=is_schema_name(output)), output)
+
+
+@app.command(epilog="Example: shelfcast runs --output out")
+def runs(output: Output = DEFAULT_OUTPUT, as_json: AsJson = False) -> None:
+    """List the runs in an output."""
+    with _reporting():
+        from shelfcast.summary import runs_text
+        from shelfcast.tables.history import list_runs
+
+        found = list_runs(_store(output))
+        print(json.dumps(found, default=str) if as_json else runs_text(found))
+
+
+@app.command(epilog="Example: shelfcast rollback --output out")
+def rollback(
+    run_id: Annotated[
+        str | None, typer.Argument(help="By default the one published before.")
+    ] = None,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Make an earlier run live."""
+    with _reporting():
+        from shelfcast.tables import history
+
+        print(f"Run {history.rollback(_store(output), run_id)} is live.")
+
+
+@app.command(epilog="Example: shelfcast prune --keep 30 --output out")
+def prune(
+    keep: Annotated[int, typer.Option(min=0, help="How many of the latest runs to keep.")],
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Delete old runs, but never the live one."""
+    with _reporting():
+        from shelfcast.tables import history
+
+        print(f"Deleted {count(len(history.prune(_store(output), keep)), 'run')}.")
+
+
+@app.command(epilog="Example: shelfcast models xgboost")
+def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] = None) -> None:
+    """List the models and their settings."""
+    with _reporting():
+        from shelfcast.reference import models_text
+
+        print(models_text(name))

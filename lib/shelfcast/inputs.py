@@ -73,10 +73,10 @@ class Inputs:
         packed = stage(pack(featured, self.catalogue, given, timeline))
         counts, changed = tally(packed)
         if changed:
+            example = self._example(packed.where(F.size("changed") > 0))
             progress.warn(
-                f"{' and '.join(changed)} changed within {count(counts['changed_series'], 'series')}"
-                f", such as {self._example(packed.where(F.size('changed') > 0))}. "
-                "The latest value counts."
+                f"{' and '.join(changed)} changed within {counts['changed_series']:,} series, "
+                f"such as {example}. The latest value counts."
             )
         if counts["unplanned_series"] and self.sales.planned:
             progress.warn(

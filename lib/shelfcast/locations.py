@@ -23,6 +23,12 @@ def is_catalog_name(location: str) -> bool:
     return bool(dotted) and not _FILE_ENDING.search(location)
 
 
+def is_schema_name(output: object) -> bool:
+    """An output `a.b` is a catalog and a schema, unless a folder has that name."""
+    dotted = isinstance(output, str) and "." in output and is_catalog_name(output)
+    return dotted and not os.path.isdir(str(output))
+
+
 def resolve(location: str, folder: Path) -> str:
     """An absolute path, unless `location` is a URI or names a catalog table and no file."""
     path = folder / os.path.expanduser(location)

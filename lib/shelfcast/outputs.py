@@ -87,7 +87,8 @@ def go_live(run: Run, inputs: Inputs, staged: Staged, backfill: bool, force: boo
             previous = Previous(live, published, store.read("series"))
         elif not force:
             return _stay_back(run, backfill)
-    faults = Gate(staged, timeline, config, previous).faults(forecasts)
+    gate = Gate(staged, timeline, config, previous)
+    faults = gate.history_faults() + gate.forecast_faults(forecasts)
     if faults and not force:
         listed = "".join(f"\n  {fault}" for fault in faults)
         raise Refused(

@@ -44,7 +44,7 @@ def forecast(request: Request, store: Store, progress: Progress) -> Result:
         with progress.step("building features" if features else "filling the grid"):
             staged = inputs.staged(run.stage, features, progress)
 
-        field = train(staged, models, progress)
+        field = train(staged, models, run.saved_network, progress)
         run.describe(inputs.sales, staged.counts, field.live("device"))
         with progress.step("forecasting"):
             outcomes = forecast_all(staged, field.cutoffs, [*field.contenders.values()], run.stage)

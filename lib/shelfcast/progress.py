@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from rich.console import Console
@@ -12,6 +13,15 @@ from rich.text import Text
 from shelfcast.locations import redact
 
 _SECONDS_BETWEEN_LOG_LINES = 60
+_BAR = 20
+
+_bar: ContextVar[list[str]] = ContextVar("bar")
+
+
+def advance(done: int, total: int) -> None:
+    """Tell the current step, if there is one, how far its work on the driver has come."""
+    filled = _BAR * done // total
+    _bar.get([""])[0] = f"[{'#' * filled:{_BAR}}] {done} of {total}"
 
 
 class Progress:
@@ -38,13 +48,15 @@ class Progress:
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
         started, done = time.perf_counter(), threading.Event()
-        title = name.capitalize()
+        title, bar = name[:1].upper() + name[1:], [""]
+        _bar.set(bar)
         with self.console.status(Text(title)) as status:
 
             def follow() -> None:
                 live = self.console.is_terminal
                 while not done.wait(0.5 if live else _SECONDS_BETWEEN_LOG_LINES):
-                    line = Text(f"{title}: {time.perf_counter() - started:.0f} s {self.detail()}")
+                    seconds = time.perf_counter() - started
+                    line = Text(f"{title}: {seconds:.0f} s {bar[0] or self.detail()}")
                     (status.update if live else self.console.print)(line)
 
             threading.Thread(target=follow, daemon=True).start()

@@ -24,15 +24,18 @@ DELTA = {
 }
 
 
-def session() -> SparkSession:
-    """The active session, else the one that the platform offers, else a local one."""
+def session(catalog: bool = False) -> SparkSession:
+    """The active session, else the one that the platform offers, else a local one.
+
+    A local one has a lasting catalog only if asked, since its metastore takes seconds to start.
+    """
     if active := SparkSession.getActiveSession():
         return active
     if "SPARK_REMOTE" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return SparkSession.builder.getOrCreate()
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return _submitted()
-    return local()
+    return local(**{"spark.sql.catalogImplementation": "hive"} if catalog else {})
 
 
 def cores(spark: SparkSession) -> int:

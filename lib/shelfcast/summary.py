@@ -76,3 +76,34 @@ def summary_text(summary: dict[str, Any]) -> str:
             f"Tables: {summary['output']}",
         ]
     )
+
+
+def check_text(seen: dict[str, Any]) -> str:
+    counts, frequency = seen["counts"], seen["frequency"]
+    lines = [
+        f"{count(counts['series'], 'series')} over {count(counts['periods'], frequency)}, "
+        f"from {seen['first']} to {seen['origin']}.",
+        f"Seasons: {', '.join(str(m) for m in seen['seasons'] if m > 1) or 'none'}",
+        f"Backtest: {count(seen['folds'], 'fold')}",
+        *data_lines(counts, seen["classes"], frequency),
+    ]
+    if seen["plan_needed"]:
+        covered = counts["series"] - counts["unplanned_series"]
+        lines.append(
+            f"Plan: the whole horizon for {covered:,} of {count(counts['series'], 'series')}"
+        )
+    return "\n".join(lines)
+
+
+def runs_text(runs: list[dict[str, Any]]) -> str:
+    rows = [
+        [
+            run["run_id"],
+            f"{run['started']:%Y-%m-%d %H:%M}",
+            run["origin"] or "",
+            run["outcome"] + " (live)" * run["live"],
+            _shown(dict(run["counts"] or ()).get("series"), ","),
+        ]
+        for run in runs
+    ]
+    return table_text(["Run", "Started (UTC)", "Origin", "Outcome", "Series"], rows, left=4)

@@ -56,7 +56,9 @@ class Reader:
     ) -> Source:
         given = self.given
         kinds = kinds | dict.fromkeys([given.target, *given.prices.values()], "number")
-        kinds |= {given.time: "time"} | ({given.in_stock: "flag"} if given.in_stock else {})
+        kinds[given.time] = "time"
+        if given.in_stock:
+            kinds[given.in_stock] = "flag"
         condition = given.filter if role == "history" else None
         source = open_source(self.spark, table, role, list(roles.values()), given)
         if role == "history" and given.wide:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -19,7 +20,7 @@ from shelfcast.errors import InputError, count
 from shelfcast.filesystem import file_system
 from shelfcast.locations import is_catalog_name, is_uri
 
-TableLike = str | DataFrame | pd.DataFrame
+TableLike: TypeAlias = str | DataFrame | pd.DataFrame
 Stage = Callable[[DataFrame], DataFrame]
 
 
@@ -103,9 +104,9 @@ def _open(
     if names is None and "*" not in location:
         raise InputError(f"There is no file or folder {location}.")
     if "_delta_log" in (names or []):
-        version = _delta_version(spark, f"delta.{quoted(location)}")
-        frame = spark.read.option("versionAsOf", version).format("delta").load(location)
-        return Source(frame, location, f"Delta version {version}")
+        latest = _delta_version(spark, f"delta.{quoted(location)}")
+        frame = spark.read.option("versionAsOf", latest).format("delta").load(location)
+        return Source(frame, location, f"Delta version {latest}")
     path = location if names is None else re.sub(r"([\[\]{}*?\\])", r"\\\1", location)
     listed = [location.lower(), *(name.lower() for name in names or [])]
     version = _fingerprint(location)

@@ -166,8 +166,7 @@ def _calls(model: Model, panel: Panel, rows: np.ndarray) -> Iterator[np.ndarray]
     if model.unit == EACH_SERIES:
         yield from rows[:, None]
     elif model.unit:
-        columns = {name: ours for ours, name in panel.task.config.input.group_columns.items()}
-        owners = panel.groups[columns[model.unit]][rows]
+        owners = panel.group(model.unit)[rows]
         yield from (rows[owners == owner] for owner in np.unique(owners))
     elif len(rows):
         yield rows
@@ -182,7 +181,7 @@ def _plain_spread(panel: Panel) -> np.ndarray:
 
 def run_models(views: Sequence[Panel], contenders: dict[int, Contender]) -> dict[str, np.ndarray]:
     """For a panel as of each cut-off, arrays (series, origin, ...) named by field and model."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for index, contender in contenders.items():
         started = time.perf_counter()
         attempts = [

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.data.frames import from_arrow
 from shelfcast.engine.folds import Contender, describe, run_models
 from shelfcast.engine.packing import Layout, outcome_schema, to_table
 from shelfcast.engine.staging import Staged
-from shelfcast.models.base import EACH_SERIES
 from shelfcast.session import cores
 
 # A bucket's numbers, with the models' working copies, stay well under a gigabyte.
@@ -32,6 +31,21 @@ class BucketJob:
     def schema(self) -> pa.Schema:
         return outcome_schema(self.contenders, self.described)
 
+    @property
+    def cells(self) -> int:
+        """The numbers that go in and come out for one series."""
+        steps = len(self.cutoffs) * self.layout.task.config.horizon
+        return self.layout.cells + 3 * len(self.contenders) * steps
+
+    def bucket(self, buckets: int) -> Column:
+        """Series go to buckets by their hash, or by their group's if a model needs whole groups."""
+        names = list(self.layout.task.config.input.group_columns.values())
+        units = [each.model.unit for each in self.contenders.values()]
+        owner = next(
+            (F.col("groups")[names.index(u)] for u in units if u in names), F.col("series")
+        )
+        return F.pmod(owner, F.lit(buckets))
+
     def run(self, bucket: pa.Table) -> pa.Table:
         panel = self.layout.panel(bucket)
         views = [panel.until(cutoff) for cutoff in self.cutoffs]
@@ -39,26 +53,21 @@ class BucketJob:
         return to_table(columns | (describe(views) if self.described else {}), self.schema)
 
 
-def _job(
-    staged: Staged, cuts: tuple[int, ...], all_: dict[int, Contender], driver: bool
+def make_job(
+    staged: Staged, cutoffs: tuple[int, ...], contenders: list[Contender], on_driver: bool
 ) -> BucketJob:
-    contenders = {i: each for i, each in all_.items() if each.model.on_driver == driver}
-    layout = staged.layout.serving(each.model for each in contenders.values())
-    return BucketJob(layout, cuts, contenders, described=not driver)
+    chosen = {i: each for i, each in enumerate(contenders) if each.model.on_driver == on_driver}
+    layout = staged.layout.serving(each.model for each in chosen.values())
+    return BucketJob(layout, cutoffs, chosen, described=not on_driver)
 
 
 def bucketed(staged: Staged, job: BucketJob) -> tuple[DataFrame, int]:
-    """The columns that the job needs, with a `bucket`, and how many partitions to spread them on."""
-    models = [contender.model for contender in job.contenders.values()]
-    outputs = 3 * len(models) * len(job.cutoffs) * job.layout.task.config.horizon
-    needed = math.ceil(staged.count * (job.layout.cells + outputs) / _BUCKET_CELLS)
-    slow = any(model.unit for model in models)
+    """The columns that the job needs, with a `bucket`, and the partitions to spread them over."""
+    slow = any(contender.model.unit for contender in job.contenders.values())
     partitions = cores(staged.frame.sparkSession) * (8 if slow else 2)
-    partitions = max(partitions, math.ceil(needed / _BUCKETS_PER_PARTITION))
-    groups = list(job.layout.task.config.input.group_columns.values())
-    by = next((model.unit for model in models if model.unit not in (None, EACH_SERIES)), None)
-    owner = F.col("groups")[groups.index(by)] if by else F.col("series")
-    bucket = F.pmod(owner, F.lit(partitions * _BUCKETS_PER_PARTITION)).alias("bucket")
+    needed = staged.count * job.cells / _BUCKET_CELLS / _BUCKETS_PER_PARTITION
+    partitions = max(partitions, math.ceil(needed))
+    bucket = job.bucket(partitions * _BUCKETS_PER_PARTITION).alias("bucket")
     return staged.frame.select(bucket, *job.layout.columns), partitions
 
 
@@ -83,10 +92,9 @@ def grouped_pass(staged: Staged, job: BucketJob) -> DataFrame:
 
 def _driver_pass(staged: Staged, job: BucketJob) -> Iterator[DataFrame]:
     """Stream the series through the driver, a slice at a time."""
-    outputs = 3 * len(job.contenders) * len(job.cutoffs) * job.layout.task.config.horizon
-    slices = math.ceil(staged.count * (job.layout.cells + outputs) / (4 * _BUCKET_CELLS))
+    slices = math.ceil(staged.count * job.cells / (4 * _BUCKET_CELLS))
     for number in range(slices):
-        rows = staged.frame.where(F.pmod("series", F.lit(slices)) == number)
+        rows = staged.frame.where(job.bucket(slices) == number)
         if len(bucket := rows.select(job.layout.columns).toArrow()):
             yield from_arrow(staged.frame.sparkSession, job.run(bucket))
 
@@ -98,9 +106,8 @@ def forecast_all(
     stage: Callable[..., DataFrame],
 ) -> DataFrame:
     """A row per series: its keys and counts, and every model's forecasts from every cut-off."""
-    numbered = dict(enumerate(contenders))
-    outcomes = grouped_pass(staged, _job(staged, cutoffs, numbered, driver=False))
-    if (job := _job(staged, cutoffs, numbered, driver=True)).contenders:
+    outcomes = grouped_pass(staged, make_job(staged, cutoffs, contenders, on_driver=False))
+    if (job := make_job(staged, cutoffs, contenders, on_driver=True)).contenders:
         outcomes = outcomes.join(stage(_driver_pass(staged, job)), "series")
     facts = staged.frame.drop(*staged.layout.columns[1:], "lines")
     return stage(outcomes.join(facts, "series"))

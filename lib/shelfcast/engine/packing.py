@@ -48,7 +48,7 @@ class Layout:
         place = rows * width + flat(table["period"])
 
         def dense(name: str, kind: type = np.float32) -> np.ndarray:
-            values = np.full(len(table) * width, np.nan, kind)
+            values: np.ndarray = np.full(len(table) * width, np.nan, kind)
             values[place] = flat(table[name])
             return values.reshape(len(table), width)
 

@@ -1,6 +1,9 @@
 """Work on the driver: choosing, tuning and fitting models on a sample, and learning the blend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -11,12 +14,16 @@ from shelfcast.engine.folds import Contender
 from shelfcast.engine.packing import outcome_schema, to_outcomes
 from shelfcast.engine.staging import Staged, by_hash
 from shelfcast.engine.tuning import Trial, tune
-from shelfcast.models.base import Model
+from shelfcast.models.base import Model, Panel
 from shelfcast.models.defaults import default_models
+from shelfcast.models.neural.models import Network
 from shelfcast.progress import Progress
 
 # The backtest cells that weights and quantiles are learned from.
 _BLEND_CELLS = 300_000
+
+Load = Callable[[str, str], dict[str, Any]]
+"""Finds a saved network by its run and its label."""
 
 
 @dataclass(frozen=True)
@@ -33,35 +40,29 @@ class Field:
         return {label: getattr(p, attribute) for label, p in live.items() if hasattr(p, attribute)}
 
 
-def train(staged: Staged, models: dict[str, Model], progress: Progress) -> Field:
-    config = staged.layout.task.config
-    cuts = folds.cutoffs(staged.layout.length, config.horizon, config.backtest.folds)
+def train(staged: Staged, models: dict[str, Model], load: Load, progress: Progress) -> Field:
+    task, folds_wanted = staged.layout.task, staged.layout.task.config.backtest.folds
+    cuts = folds.cutoffs(staged.layout.length, task.config.horizon, folds_wanted)
     if len(cuts) == 1:
-        why = (
-            "The history is too short for a backtest"
-            if config.backtest.folds
-            else "With no backtest"
-        )
-        joint = ", so" if config.backtest.folds else ","
-        progress.warn(
-            f"{why}{joint} models count equally and quantiles come from in-sample errors."
-        )
-    tuned = [spec for spec in config.models if spec.tune]
-    learners = [m for label, m in models.items() if m.pooled or label in {s.label for s in tuned}]
-    sample, trials = None, []
-    if learners or not models:
-        with progress.step("sampling"):
-            sample = staged.sample(staged.layout.serving(learners) if models else staged.layout)
-        models = dict(models or default_models(sample))
-        for spec in tuned:
-            with progress.step(f"tuning {spec.label}"):
-                models[spec.label], tried = tune(models[spec.label], spec, sample, cuts[0])
-                trials += tried
-    contenders = {}
-    for label, model in models.items():
-        if model.pooled:
+        why = "The history is too short for a backtest, so" if folds_wanted else "With no backtest,"
+        progress.warn(f"{why} models count equally and quantiles come from in-sample errors.")
+
+    @cache
+    def sample() -> Panel:
+        return staged.sample(staged.layout.serving(models.values()) if models else staged.layout)
+
+    specs = {spec.label: spec for spec in task.config.models}
+    contenders, trials = {}, []
+    for label, model in (models or default_models(sample(), staged.count)).items():
+        if label in specs and specs[label].tune:
+            with progress.step(f"tuning {label}"):
+                model, tried = tune(model, specs[label], sample(), cuts[0])
+            trials += tried
+        if isinstance(model, Network) and model.reuse:
+            contenders[label] = Contender(model, [model.restore(task, load(model.reuse, label))])
+        elif model.pooled:
             with progress.step(f"training {label}"):
-                contenders[label] = folds.train(model, sample, cuts)
+                contenders[label] = folds.train(model, sample(), cuts)
         else:
             contenders[label] = folds.train(model, None, cuts)
     return Field(cuts, contenders, trials)

@@ -9,6 +9,7 @@ from shelfcast.combine.metrics import Truth, score
 from shelfcast.config import ModelSpec
 from shelfcast.engine import folds
 from shelfcast.models.base import EACH_SERIES, Model, Panel
+from shelfcast.progress import advance
 
 # Models fitted series by series are tuned on this many, since the driver does it alone.
 _SLOW_SERIES = 30
@@ -50,7 +51,8 @@ def tune(model: Model, spec: ModelSpec, sample: Panel, cutoff: int) -> tuple[Mod
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=panel.task.config.seed))
     tried = [(error(fixed), fixed)]
-    for _ in range(spec.tune - 1):
+    for done in range(1, spec.tune):
+        advance(done, spec.tune)
         trial = study.ask()
         settings = model.search(trial) | fixed
         tried.append((error(settings), settings))

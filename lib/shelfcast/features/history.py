@@ -27,7 +27,6 @@ def with_history(grid: DataFrame, spec: HistorySpec, drivers: Iterable[str] = ()
         "latest": F.last(y, ignorenulls=True).over(so_far()),
         "mean_all": F.avg(y).over(so_far()),
         "since_sale": F.col("period") - last_sale,
-        "age": F.count(y).over(so_far()),
     }
     return moving_averages(grid.withColumns(as_of_row), averages)
 

@@ -11,7 +11,7 @@ from shelfcast.data.grid import so_far
 
 
 def with_prices(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFrame:
-    """Add promotion impact, discount, store impact and cannibalisation. They belong to their row."""
+    """Add promotion impact, discount, store impact and cannibalisation, each for its own row."""
     prices = list(config.input.prices)
     if not prices:
         return grid

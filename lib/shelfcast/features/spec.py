@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from shelfcast.config import Features
 
 # Lags and moving-average windows, by the shortest season.
-_DEFAULTS = {
+_DEFAULTS: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {
     24: ((1, 2, 3), (24, 72, 168, 672)),
     7: ((1, 2, 7), (7, 28, 91, 364)),
     5: ((1, 2, 5), (5, 20, 65, 260)),

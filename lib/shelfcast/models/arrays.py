@@ -57,3 +57,19 @@ def codes_in(vocabulary: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.full(values.shape, -1)
     position = np.minimum(np.searchsorted(vocabulary, values), len(vocabulary) - 1)
     return np.where(vocabulary[position] == values, position, -1)
+
+
+def sum_by(member: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The sum of the rows for each distinct value of `member`, in order."""
+    order = np.argsort(member, kind="stable")
+    return np.add.reduceat(values[order], np.searchsorted(member[order], np.unique(member)))
+
+
+def centred_mean(values: np.ndarray, width: int) -> np.ndarray:
+    """The mean of the known values in a window around each period, as wide at the ends."""
+    length, known = values.shape[-1], ~np.isnan(values)
+    start = np.clip(np.arange(length) - width // 2, 0, max(length - width, 0))
+    end = np.minimum(start + width, length)
+    padding = [(0, 0)] * (values.ndim - 1) + [(1, 0)]
+    totals = (np.pad(each.cumsum(axis=-1), padding) for each in (np.where(known, values, 0), known))
+    return ratio(*(total[..., end] - total[..., start] for total in totals))

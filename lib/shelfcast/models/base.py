@@ -10,12 +10,14 @@ import pandas as pd
 
 from shelfcast.config import Config, Section
 from shelfcast.features.spec import HistorySpec
+from shelfcast.models.arrays import codes_in
 
 if TYPE_CHECKING:
     from optuna import Trial
 
 # A series with more negative periods than this is one like profit, not sales with some returns.
 _SIGNED_SHARE = 0.05
+_MOST_GROUPS = 5000
 
 EACH_SERIES = "<each series>"
 
@@ -88,6 +90,32 @@ class Panel:
     def signed(self) -> np.ndarray:
         """The series that are often negative, and so may be forecast below zero."""
         return (self.y < 0).sum(axis=1) > _SIGNED_SHARE * self.counts
+
+    def group(self, column: str) -> np.ndarray:
+        """The codes of a key or attribute, by the user's name for it."""
+        ours = {name: ours for ours, name in self.task.config.input.group_columns.items()}
+        return self.groups[ours[column]]
+
+    def layers(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Ways to group the series, coarsest first: each one's values, and each series' position.
+
+        The first, with no name, is one group of all. A column needs three series a value to count.
+        """
+        found = {name: np.unique(codes, return_inverse=True) for name, codes in self.groups.items()}
+        most = min(len(self) / 3, _MOST_GROUPS)
+        useful = [(name, layer) for name, layer in found.items() if 1 < len(layer[0]) <= most]
+        everyone = np.zeros(1, np.int64), np.zeros(len(self), np.int64)
+        return {"": everyone} | dict(sorted(useful, key=lambda layer: len(layer[1][0])))
+
+    def words(self, column: str, most: int) -> np.ndarray:
+        """The commonest codes in the history of a known column of text, in order of code."""
+        past = self.ahead[column][:, : self.length]
+        codes, times = np.unique(past[~np.isnan(past)], return_counts=True)
+        return np.sort(codes[np.argsort(-times, kind="stable")[:most]])
+
+    def members(self, layer: str, values: np.ndarray) -> np.ndarray:
+        """Each series' position among the values that a sample had for a layer, or -1."""
+        return codes_in(values, self.groups[layer]) if layer else np.zeros(len(self), np.int64)
 
     def until(self, cutoff: int) -> "Panel":
         """The panel as it could be known when `cutoff` was the last period."""

@@ -7,7 +7,7 @@ from shelfcast.models.smoothing import Ets
 from shelfcast.models.trees.models import Xgboost
 
 
-def default_models(sample: Panel) -> dict[str, Model]:
+def default_models(sample: Panel, series: int) -> dict[str, Model]:
     return {
         "xgboost": Xgboost(),
         "factors": Factors(),

@@ -11,12 +11,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shelfcast.models.arrays import codes_in, mean_known, ratio
+from shelfcast.models.arrays import centred_mean, mean_known, ratio, sum_by
 from shelfcast.models.base import Forecast, Model, Panel, Predictor
 from shelfcast.models.smoothing import smooth
 
-_MOST_GROUPS = 5000
-_ERRORS = ("multiplicative", "additive")
+_FEWEST_FOR_GROWTH = 20
+_LEVEL_FORMS = [
+    (error, trend, "none")
+    for error in ("multiplicative", "additive")
+    for trend in ("none", "damped")
+]
 
 
 class _Cycle(NamedTuple):
@@ -36,23 +40,19 @@ class Factors(Model):
         cycles, y = _cycles(sample), sample.y.clip(0)
         # Halfway between counting every series alike and every unit alike.
         weight = ratio(np.ones(1), np.sqrt(mean_known(y)), 0.0)[:, None]
-        everyone = np.zeros(len(y), np.int64)
-        owners = {"": everyone} | dict(sorted(sample.groups.items(), key=_variety))
-        layers: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        groups, layers = sample.layers(), {}
         shape = np.ones((len(y), len(sample.calendar)))
-        for name, owner in [("", everyone), *owners.items()]:
-            vocabulary, member = np.unique(owner, return_inverse=True)
-            if name and not 1 < len(vocabulary) <= min(len(y) / 3, _MOST_GROUPS):
-                continue
-            actual, expected = _against_level(y, shape, sample)
-            if not name:  # The first round only serves to find a level free of the season.
-                expected, shape = expected / shape[:, : sample.length], np.ones_like(shape)
-            sums = (_sum_by(member, values * weight) for values in (actual, expected))
-            factors, _ = _fit_layer(*sums, cycles)
+        # All series go twice, the first time only to find a level that is free of the season.
+        for name, (vocabulary, member) in [("", groups[""]), *groups.items()]:
+            level = _level(y, shape, sample)
+            shape = shape if name else np.ones_like(shape)
+            expected = level * shape[:, : sample.length]
+            sold, due = (sum_by(member, np.nan_to_num(each) * weight) for each in (y, expected))
+            factors, _ = _fit_layer(sold, due, cycles)
             layers[name] = vocabulary, factors.astype(np.float32)
             shape = shape * factors[member]
-        _, variances = _fit_layer(*_against_level(y, shape, sample), cycles)
-        return _Shared(layers, variances)
+        _, variances = _own_layer(y, shape, sample)
+        return _Shared(layers, variances, _growth(y, shape, weight, sample))
 
 
 @dataclass(frozen=True)
@@ -61,29 +61,34 @@ class _Shared:
     """For each group column: its values, and their factors by period."""
     variances: list[float]
     """For each cycle: how much single series truly differ from their groups."""
+    growth: np.ndarray
+    """How all series rose and fell together, by period, and its forecast."""
 
     def predict(self, panel: Panel) -> Forecast:
         y, length = panel.y.clip(0), panel.length
         shape = np.ones((len(y), len(panel.calendar)))
         for name, (vocabulary, factors) in self.layers.items():
-            member = codes_in(vocabulary, panel.groups[name]) if name else np.zeros(len(y), int)
+            member = panel.members(name, vocabulary)
             shape *= np.where(member[:, None] >= 0, factors[member], 1)
-        shape *= _fit_layer(*_against_level(y, shape, panel), _cycles(panel), self.variances)[0]
-        adjusted = _adjusted(y, shape[:, :length])
+        shape *= _own_layer(y, shape, panel, self.variances)[0]
+        adjusted = ratio(_adjusted(y, shape[:, :length]), self.growth[:length])
         adjusted = np.where(np.isnan(adjusted).all(axis=1)[:, None], y, adjusted)
-        forms = [(error, trend, "none") for error in _ERRORS for trend in ("none", "damped")]
-        level = smooth(adjusted, forms, 1, panel.horizon)
+        level = smooth(adjusted, _LEVEL_FORMS, 1, panel.horizon)
         assert level.spread is not None
-        return Forecast(level.mean * shape[:, length:], spread=level.spread * shape[:, length:])
+        future = (shape * self.growth)[:, length:]
+        return Forecast(level.mean * future, spread=level.spread * future)
 
 
-def _variety(group: tuple[str, np.ndarray]) -> int:
-    return len(np.unique(group[1]))
-
-
-def _sum_by(member: np.ndarray, values: np.ndarray) -> np.ndarray:
-    order = np.argsort(member, kind="stable")
-    return np.add.reduceat(values[order], np.searchsorted(member[order], np.unique(member)))
+def _growth(y: np.ndarray, shape: np.ndarray, weight: np.ndarray, sample: Panel) -> np.ndarray:
+    """An index of all series against their own means, where there are enough to make it steady."""
+    adjusted = _adjusted(y, shape[:, : sample.length]) * weight
+    usual = np.where(np.isnan(adjusted), np.nan, mean_known(adjusted)[:, None])
+    index = ratio(np.nansum(adjusted, axis=0), np.nansum(usual, axis=0))
+    if len(y) < _FEWEST_FOR_GROWTH or not (index > 0.1).any():
+        return np.ones(shape.shape[1])
+    index = np.where(index > 0.1, index, np.nan)
+    future = smooth(index[None], _LEVEL_FORMS, 1, sample.horizon).mean[0]
+    return np.concatenate([index, future.clip(0)])
 
 
 def _cycles(panel: Panel) -> list[_Cycle]:
@@ -123,17 +128,18 @@ def _adjusted(y: np.ndarray, shape: np.ndarray) -> np.ndarray:
     return np.where(shape > 0.1, y / shape.clip(0.1), np.nan)
 
 
-def _against_level(y: np.ndarray, shape: np.ndarray, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-    """Demand, and what a centred moving level would make of `shape`. Zero where unknown."""
-    length, seasons = panel.length, panel.task.seasons
-    width = max([3, *(season for season in seasons if season < length / 1.2)])
-    periods = np.arange(length)
-    start = np.clip(periods - width // 2, 0, max(length - width, 0))
-    end = np.minimum(start + width, length)
-    actual, shape = np.nan_to_num(y), np.where(panel.known, shape[:, :length], 0)
-    totals = (np.pad(values.cumsum(axis=1), ((0, 0), (1, 0))) for values in (actual, shape))
-    level = ratio(*(total[:, end] - total[:, start] for total in totals), 0.0)
-    return actual, level * shape
+def _level(y: np.ndarray, shape: np.ndarray, panel: Panel) -> np.ndarray:
+    """Each series' level around each known period, over the longest season that fits."""
+    width = max([3, *(season for season in panel.task.seasons if season < panel.length / 1.2)])
+    expected = np.where(panel.known, shape[:, : panel.length], np.nan)
+    return ratio(centred_mean(y, width), centred_mean(expected, width)) + 0 * y
+
+
+def _own_layer(
+    y: np.ndarray, shape: np.ndarray, panel: Panel, variances: list[float] | None = None
+) -> tuple[np.ndarray, list[float]]:
+    expected = _level(y, shape, panel) * shape[:, : panel.length]
+    return _fit_layer(np.nan_to_num(y), np.nan_to_num(expected), _cycles(panel), variances)
 
 
 def _fit_layer(
@@ -148,8 +154,8 @@ def _fit_layer(
     for i, cycle in enumerate(cycles):
         phases = int(cycle.phase.max()) + 1
         cell = (cycle.turn % 2 * phases + cycle.phase)[:length]
-        sums = (_sum_cells(values, cell, phases) for values in (actual, expected))
-        factor, variance = _shrunk(*sums, None if variances is None else variances[i])
+        sold, due = (_sum_cells(values, cell, phases) for values in (actual, expected))
+        factor, variance = _shrunk(sold, due, None if variances is None else variances[i])
         factors = factors * factor[:, cycle.phase]
         expected = expected * factor[:, cycle.phase[:length]]
         found.append(variance)
@@ -159,7 +165,7 @@ def _fit_layer(
 def _sum_cells(values: np.ndarray, cell: np.ndarray, phases: int) -> np.ndarray:
     """Sums as (half, unit, phase)."""
     sums = np.zeros((2 * phases, len(values)))
-    sums[np.unique(cell)] = _sum_by(cell, values.T)
+    sums[np.unique(cell)] = sum_by(cell, values.T)
     return sums.reshape(2, phases, -1).swapaxes(1, 2)
 
 

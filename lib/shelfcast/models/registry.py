@@ -4,8 +4,10 @@ from shelfcast.config import Config, ModelSpec
 from shelfcast.errors import InputError, suggest
 from shelfcast.models import classical, smoothing
 from shelfcast.models.autoregression import Autoregression
-from shelfcast.models.base import Model
+from shelfcast.models.base import EACH_SERIES, Model
+from shelfcast.models.elasticity import Elasticity
 from shelfcast.models.factors import Factors
+from shelfcast.models.neural import models as neural
 from shelfcast.models.prophet import Prophet
 from shelfcast.models.seasonal_naive import SeasonalNaive
 from shelfcast.models.trees.models import RandomForest, Xgboost
@@ -29,8 +31,16 @@ MODELS: dict[str, type[Model]] = {
     "prophet": Prophet,
     "factors": Factors,
     "autoregression": Autoregression,
+    "elasticity": Elasticity,
     "xgboost": Xgboost,
     "random_forest": RandomForest,
+    "mlp": neural.Mlp,
+    "lstm": neural.Lstm,
+    "concat_lstm": neural.ConcatLstm,
+    "cnn": neural.Cnn,
+    "lstm_fcn": neural.LstmFcn,
+    "nbeats": neural.Nbeats,
+    "deepar": neural.DeepAr,
 }
 
 
@@ -41,7 +51,10 @@ def build_models(config: Config) -> dict[str, Model]:
         models[spec.label].check(config)
         if spec.tune and type(models[spec.label]).search is Model.search:
             raise InputError(f"{spec.name} has no settings to tune. Remove its `tune`.")
-    groups = {model.unit for model in models.values()} & set(config.input.group_columns.values())
+    groups = {model.unit for model in models.values() if model.unit} - {EACH_SERIES}
+    columns = config.input.group_columns.values()
+    for group in groups - set(columns):
+        raise InputError(f"'{group}' is no key or attribute to group by. {suggest(group, columns)}")
     if len(groups) > 1:
         raise InputError(f"Models in one run can group by one column, not {sorted(groups)}.")
     return models

@@ -4,8 +4,6 @@ import numpy as np
 
 from shelfcast.models.base import Panel
 
-_MOST_LEVELS = 30
-
 
 def regressors(panel: Panel) -> np.ndarray:
     """For a panel of one series: a row per period from its start through the horizon."""
@@ -15,9 +13,7 @@ def regressors(panel: Panel) -> np.ndarray:
         values = panel.ahead[name][0].astype(float)
         past = values[start : panel.length]
         if name in panel.task.text:
-            levels, times = np.unique(past[~np.isnan(past)], return_counts=True)
-            common = levels[np.argsort(-times, kind="stable")[:_MOST_LEVELS]]
-            columns += [(values == level).astype(float) for level in common[::-1]]
+            columns += [(values == word).astype(float) for word in panel.words(name, most=30)]
         else:
             # A price is blank only before its first value. A blank flag is one that is not set.
             first = past[~np.isnan(past)][:1].sum() if name in panel.task.config.input.prices else 0

@@ -1,5 +1,6 @@
 """The exponential smoothing models. Each is a list of forms, of which AICc picks one per series."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Literal
 
@@ -15,7 +16,9 @@ _KINDS = {"none": 0, "additive": 1, "multiplicative": 2, "damped": 2}
 _TRENDS = {None: ["additive", "damped"], True: ["damped"], False: ["additive"]}
 
 
-def smooth(y: np.ndarray, forms: list[tuple[str, str, str]], season: int, horizon: int) -> Forecast:
+def smooth(
+    y: np.ndarray, forms: Sequence[tuple[str, str, str]], season: int, horizon: int
+) -> Forecast:
     """Fit each series under those (error, trend, season) forms that suit it."""
     from shelfcast.models import smoothing_kernel as kernel
 
@@ -76,7 +79,7 @@ class HoltWinters(Model):
         season = self.season or panel.task.seasons[0]
         reasons = shorter_than(panel, max(2 * season, 8))
         if self.form == "multiplicative":
-            reasons["zero or negative values"] = (panel.y <= 0).any(axis=1)
+            reasons["zero or negative values"] = np.fmin.reduce(panel.y, axis=1) <= 0
         return reasons
 
     def predict(self, panel: Panel) -> Forecast:

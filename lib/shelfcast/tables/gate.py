@@ -13,12 +13,10 @@ from shelfcast.config import Config
 from shelfcast.data.frames import column
 from shelfcast.data.timeline import Timeline
 from shelfcast.engine.staging import Staged
-from shelfcast.errors import count
 from shelfcast.tables.publish import Live
 from shelfcast.tables.store import of_run
 
 _COMPARED = 8
-_HALF_LOADED = 0.7
 
 
 @dataclass(frozen=True)
@@ -37,11 +35,10 @@ class Gate:
     config: Config
     previous: Previous | None
 
-    def faults(self, forecasts: DataFrame) -> list[str]:
-        history = [*_last_period_faults(self._totals, self.timeline), *self._vanished_stores()]
-        return history + self._forecast_faults(forecasts)
+    def history_faults(self) -> list[str]:
+        return [*_last_period_faults(self._totals, self.timeline), *self._vanished_stores()]
 
-    def _forecast_faults(self, forecasts: DataFrame) -> list[str]:
+    def forecast_faults(self, forecasts: DataFrame) -> list[str]:
         totals, sales = self._by_period(forecasts), self._totals["sales"]
         expected = self.staged.count * self.config.horizon
         if totals["sound"].sum() != expected or totals["rows"].sum() != expected:
@@ -149,31 +146,28 @@ def _is_missed(present: pd.Series, timeline: Timeline) -> bool:
 
 
 def _last_period_faults(totals: pd.DataFrame, timeline: Timeline) -> Iterator[str]:
-    origin, cycle = timeline.origin, _short_cycle(timeline)
+    origin, cycle, year = timeline.origin, _short_cycle(timeline), timeline.seasons[-1]
     like = totals.reindex(origin - cycle * np.arange(1, _COMPARED + 1)).dropna()
     if len(like) < 3:
         return
-    # The same days a year ago show whether a lull or a peak is a holiday's.
-    year = timeline.seasons[-1]
+    # The same time a year ago shows whether a lull is a holiday's.
     then = totals.reindex(origin - year + np.arange(-1, 2) if year > cycle else []).dropna()
-    last, when = totals.loc[origin], f"The last {timeline.periods.name}, {timeline.name(origin)},"
-    for what, noun in (("present", "series with rows"), ("rows", "rows"), ("sales", "units sold")):
-        usual, lowest = like[what].median(), min(like[what].quantile(0.2), *then[what], np.inf)
+    last, earlier = totals.loc[origin], totals.drop(origin)
+    when = f"The last {timeline.periods.name}, {timeline.name(origin)},"
+    # Sales swing more than rows do, and in a few series they may swing as they like.
+    shares = {"present": 0.7, "rows": 0.7, "sales": 0.55 if like["present"].median() >= 10 else 0}
+    nouns = {"present": "series with rows", "rows": "rows", "sales": "units sold"}
+    for what, share in shares.items():
+        usual, lowest = like[what].median(), min([like[what].quantile(0.2), *then[what]])
         noise = 1.5 * (like[what] - usual).abs().median()
-        noise = (
-            max(noise, usual / np.sqrt(max(like["present"].median(), 1)) / 2)
-            if what == "sales"
-            else noise
-        )
-        if last[what] < _HALF_LOADED * lowest and usual - last[what] > max(4 * noise, 2.5):
-            if what != "sales" or (like["present"].median() >= 10 and last[what] < 0.55 * lowest):
-                yield f"{when} looks half loaded: {last[what]:,.0f} {noun}, against a usual {usual:,.0f}."
-                return
-    earlier = totals.drop(origin)
+        if last[what] < share * lowest and usual - last[what] > max(4 * noise, 1.5):
+            found = f"{last[what]:,.0f} {nouns[what]}, against a usual {usual:,.0f}"
+            yield f"{when} looks half loaded: {found}."
+            return
     if (earlier["rows"] == earlier["present"]).all() and last["rows"] > 1.5 * last["present"] > 4:
-        yield f"{when} looks loaded twice: {last['rows']:,.0f} rows for {count(last['present'], 'series')}."
-    elif last["present"] >= 3 and last["sales"] > 20 * earlier["sales"].max() > 0:
-        yield f"{when} has {last['sales']:,.0f} units sold, and no other has over {earlier['sales'].max():,.0f}."
+        yield f"{when} looks loaded twice: {count(last['rows'], 'row')}, about two for each series."
+    elif last["present"] >= 3 and last["sales"] > 20 * (most := earlier["sales"].max()) > 0:
+        yield f"{when} has {last['sales']:,.0f} units sold, and no recent one has over {most:,.0f}."
 
 
 def _against_sales(

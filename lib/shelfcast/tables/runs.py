@@ -22,7 +22,7 @@ from shelfcast.locations import redact
 from shelfcast.progress import Progress
 from shelfcast.tables import schemas
 from shelfcast.tables.publish import live_run
-from shelfcast.tables.store import Store
+from shelfcast.tables.store import Store, of_run
 
 _PACKAGES = (
     "shelfcast",
@@ -76,6 +76,14 @@ class Run:
             "counts": counts | {"periods": timeline.length},
             "devices": devices,
         }
+
+    def saved_network(self, run_id: str, label: str) -> dict[str, Any]:
+        networks = self.store.find("networks")
+        rows = [] if networks is None else of_run(networks, run_id).toArrow().to_pylist()
+        for row in rows:
+            if row["model"] == label:
+                return row
+        raise InputError(f"Run {run_id} saved no network labelled '{label}' in this output.")
 
     def save(self) -> None:
         self.record |= {"seconds": self.progress.seconds, "warnings": self.progress.warnings}

@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 from shelfcast.data.frames import from_arrow, quoted
 from shelfcast.errors import InputError
 from shelfcast.filesystem import file_system
-from shelfcast.locations import is_catalog_name, is_uri
+from shelfcast.locations import is_schema_name, is_uri
 from shelfcast.tables.schemas import FORMAT, RUN_TABLES
 
 _MARK = "shelfcast.format"
@@ -25,12 +25,10 @@ _ATTEMPTS = 8
 
 
 def open_store(spark: SparkSession, output: str | os.PathLike[str]) -> "Store":
-    """`a.b` is a catalog and a schema, unless a folder has that name."""
-    if isinstance(output, str) and is_uri(output):
-        return _Folder(spark, output.rstrip("/"))
-    if isinstance(output, str) and "." in output and is_catalog_name(output):
-        if not os.path.isdir(output):
-            return _Catalog(spark, output)
+    if is_schema_name(output):
+        return _Catalog(spark, str(output))
+    if is_uri(str(output)):
+        return _Folder(spark, str(output).rstrip("/"))
     return _Folder(spark, str(Path(output).expanduser().absolute()))
 
 

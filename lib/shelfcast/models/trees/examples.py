@@ -12,8 +12,6 @@ from shelfcast.models.trees.transforms import Chain, Transform
 
 _MOST_CATEGORIES = 250
 _STEPS_PER_TARGET = 4
-# Calendar fields that only ever grow. Trees would learn the last value and never see it again.
-_UNBOUNDED = ("year", "elapsed")
 
 
 class Cells(NamedTuple):
@@ -62,18 +60,28 @@ def future_cells(panel: Panel, steps: np.ndarray) -> Cells:
     return Cells(series, np.full(len(series), panel.length - 1), np.tile(steps, len(panel)))
 
 
-def vocabularies(sample: Panel) -> dict[str, np.ndarray]:
+class Vocabulary(NamedTuple):
+    """What a model was trained to see."""
+
+    words: dict[str, np.ndarray]
+    calendar: list[str]
+
+    @classmethod
+    def of(cls, sample: Panel) -> "Vocabulary":
+        """Trees memorise single periods, given a field that never repeats or seldom has."""
+        unfit = {"year", "elapsed"}
+        longest = sample.task.seasons[-1]
+        if longest > 24 and sample.length < 3 * longest:
+            unfit |= {"week", "iso_week", "year_phase", f"phase_{longest}"}
+        return cls(_words(sample), [name for name in sample.calendar if name not in unfit])
+
+
+def _words(sample: Panel) -> dict[str, np.ndarray]:
     """The values of each categorical feature: keys, attributes, and known columns of text."""
-    found = {}
-    texts = {name: sample.ahead[name][:, : sample.length] for name in sorted(sample.task.text)}
-    for name, values in (dict(sample.groups) | texts).items():
-        levels, times = np.unique(values[~np.isnan(values)], return_counts=True)
-        commonest = np.argsort(-times, kind="stable")[:_MOST_CATEGORIES]
-        # A key with a value per series, or too many to list, would only be memorised.
-        useful = 1 < len(levels) <= min(_MOST_CATEGORIES, len(sample) / 2)
-        if useful or name in texts:
-            found[name] = np.sort(levels[commonest])
-    return found
+    groups = {name: values for name, (values, _) in sample.layers().items() if name}
+    # A key with too many values to list would only be memorised.
+    listed = {name: values for name, values in groups.items() if len(values) <= _MOST_CATEGORIES}
+    return listed | {name: sample.words(name, _MOST_CATEGORIES) for name in sample.task.text}
 
 
 def _at(values: np.ndarray, series: np.ndarray, period: np.ndarray) -> np.ndarray:
@@ -81,24 +89,22 @@ def _at(values: np.ndarray, series: np.ndarray, period: np.ndarray) -> np.ndarra
     return np.where(period >= 0, found, np.nan) if period.min(initial=0) < 0 else found
 
 
-def _ahead(panel: Panel, cells: Cells, words: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _ahead(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.ndarray]:
     """What belongs to the series, or to the period being forecast."""
     series, target, calendar = cells.series, cells.target, panel.calendar
     columns = {name: values[series, target] for name, values in panel.ahead.items()}
-    columns |= {
-        name: calendar[name].to_numpy()[target] for name in calendar if name not in _UNBOUNDED
-    }
-    for name, vocabulary in words.items():
+    columns |= {name: calendar[name].to_numpy()[target] for name in vocabulary.calendar}
+    for name, words in vocabulary.words.items():
         if name in panel.groups:
-            code = codes_in(vocabulary, panel.groups[name])[series]
+            code = codes_in(words, panel.groups[name])[series]
         else:
-            code = codes_in(vocabulary, columns[name])
+            code = codes_in(words, columns[name])
         columns[name] = np.where(code < 0, np.nan, code)
     return columns
 
 
 def direct(
-    panel: Panel, cells: Cells, steps: Sequence[Transform], words: dict[str, np.ndarray]
+    panel: Panel, cells: Cells, steps: Sequence[Transform], vocabulary: Vocabulary
 ) -> Examples:
     spec, (series, origin, step) = panel.task.spec, cells
     history = {"y": panel.y, **panel.history}
@@ -126,7 +132,7 @@ def direct(
         amounts[f"season_mean_{cycle}"] = _at(history[f"season_mean_{cycle}"], series, same)
     columns = {name: chain.apply(values) for name, values in amounts.items()}
     columns |= now | {name: ratio(now[name], size) for name in deviations}
-    columns |= _seasonal_moves(panel, cells) | _ahead(panel, cells, words)
+    columns |= _seasonal_moves(panel, cells) | _ahead(panel, cells, vocabulary)
     for price in panel.task.config.input.prices:
         for name in [name for name in now if name.startswith(f"{price}_mean")]:
             columns[name] = ratio(columns[price], now[name])
@@ -153,7 +159,7 @@ def recursive(
     cells: Cells,
     window: np.ndarray,
     steps: Sequence[Transform],
-    words: dict[str, np.ndarray],
+    vocabulary: Vocabulary,
 ) -> Examples:
     """Examples from a raw window (example, lag), oldest first, with one lag to spare."""
     size = mean_known(np.abs(window))
@@ -161,7 +167,7 @@ def recursive(
     values = chain.apply(window.T)
     values = np.diff(values, axis=0) if "difference" in steps else values[1:]
     lags = {f"lag_{lag}": column for lag, column in enumerate(values[::-1], 1)}
-    return Examples(lags | _ahead(panel, cells, words), chain, size)
+    return Examples(lags | _ahead(panel, cells, vocabulary), chain, size)
 
 
 def raw_windows(panel: Panel, cells: Cells, lags: int) -> np.ndarray:

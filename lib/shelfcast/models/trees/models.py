@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from shelfcast.config import Config, Several, Span
-from shelfcast.errors import InputError, suggest
 from shelfcast.models.base import EACH_SERIES, Forecast, Model, Panel, Predictor, shorter_than
 from shelfcast.models.trees.device import tree_device
 from shelfcast.models.trees.training import train
@@ -29,7 +28,7 @@ class Trees(Model):
     """For `recursive`: how many last values. By default the second of the features' windows."""
     transforms: Several[Transform] | None = None
     """Applied to the target in order. By default they suit the metric."""
-    examples: int = Field(400_000, ge=100)
+    examples: int = Field(300_000, ge=100)
     """The most training examples."""
 
     @model_validator(mode="after")
@@ -49,9 +48,6 @@ class Trees(Model):
         return EACH_SERIES if self.scope == "series" else self.by
 
     def check(self, config: Config) -> None:
-        groups = config.input.group_columns.values()
-        if self.by and self.by not in groups:
-            raise InputError(f"by: '{self.by}' is no key or attribute. {suggest(self.by, groups)}")
         if self.pooled and config.device == "gpu":
             tree_device(config.device)
 
@@ -74,21 +70,22 @@ class Xgboost(Trees):
 
     rounds: int | None = Field(None, ge=1, le=100_000)
     """How many trees. By default it grows with the number of examples, up to 300."""
-    learning_rate: float = Field(0.06, gt=0, le=1)
+    learning_rate: float = Field(0.08, gt=0, le=1)
     depth: int | None = Field(None, ge=1, le=30)
-    """By default it grows with the number of examples, up to 8."""
-    min_leaf: float = Field(20, ge=0)
+    """By default it grows with the number of examples, up to 6."""
+    min_leaf: float = Field(100, ge=0)
     """The least weight of examples in a leaf."""
     feature_share: float = Field(0.5, gt=0, le=1)
     """The share of features that each tree may use."""
 
     def booster(self, examples: int, counts: bool) -> tuple[dict[str, Any], int]:
-        parameters = {
+        parameters: dict[str, Any] = {
             "eta": self.learning_rate,
-            "max_depth": self.depth or int(np.clip(np.log2(examples / 1000), 3, 8)),
-            "min_child_weight": min(self.min_leaf, examples / 20),
+            "max_depth": self.depth or int(np.clip(np.log2(examples / 1000), 3, 6)),
+            "min_child_weight": min(self.min_leaf, examples / 100),
             "colsample_bytree": self.feature_share,
             "lambda": 10.0,
+            "max_cat_to_onehot": 1000,
         }
         if counts:
             parameters |= {"objective": "reg:tweedie", "tweedie_variance_power": 1.2}

@@ -27,7 +27,7 @@ _PREDICT_CELLS = 100_000
 class Trained:
     model: "Trees"
     transforms: tuple[Transform, ...]
-    words: dict[str, np.ndarray]
+    vocabulary: make.Vocabulary
     lags: int
     device: str = "cpu"
     booster: "Booster" = None  # type: ignore[assignment]
@@ -42,9 +42,9 @@ class Trained:
 
     def examples(self, panel: Panel, cells: Cells, window: np.ndarray | None = None) -> Examples:
         if self.model.strategy == "direct":
-            return make.direct(panel, cells, self.transforms, self.words)
+            return make.direct(panel, cells, self.transforms, self.vocabulary)
         window = make.raw_windows(panel, cells, self.lags) if window is None else window
-        return make.recursive(panel, cells, window, self.transforms, self.words)
+        return make.recursive(panel, cells, window, self.transforms, self.vocabulary)
 
     def predict(self, panel: Panel) -> Forecast:
         size = max(_PREDICT_CELLS // panel.horizon, 1)
@@ -91,7 +91,7 @@ def train(model: "Trees", sample: Panel) -> Trained:
     config, direct = sample.task.config, model.strategy == "direct"
     transforms = _default_transforms(sample) if model.transforms is None else model.transforms
     lags = model.lags or sample.task.spec.windows[:2][-1]
-    trained = Trained(model, transforms, make.vocabularies(sample), lags)
+    trained = Trained(model, transforms, make.Vocabulary.of(sample), lags)
     cells = make.training_cells(sample, config.horizon if direct else 1, model.examples)
     if len(cells.step) < _FEWEST_EXAMPLES:
         raise Unsuited("too little history to learn from")
@@ -109,7 +109,9 @@ def train(model: "Trees", sample: Panel) -> Trained:
         label[learn],
         weight=_weights(config.metric, examples.size)[learn],
         feature_names=list(examples.columns),
-        feature_types=["c" if name in trained.words else "q" for name in examples.columns],
+        feature_types=[
+            "c" if name in trained.vocabulary.words else "q" for name in examples.columns
+        ],
         enable_categorical=True,
         max_bin=_BINS,
     )

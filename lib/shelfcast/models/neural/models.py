@@ -1,0 +1,139 @@
+"""The seven networks and their settings. Each architecture is in the file of its name."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from shelfcast.config import Config
+from shelfcast.errors import InputError
+from shelfcast.models.base import Model, Panel, Predictor, Task, shorter_than
+from shelfcast.models.neural.device import network_device
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+Depth = Annotated[int, Field(ge=1, le=50)]
+Size = Annotated[int, Field(ge=1, le=10_000)]
+
+
+class Network(Model):
+    uses_ahead = costly = on_driver = True
+    architecture: ClassVar[str]
+
+    window: int | None = Field(None, ge=2, le=10_000)
+    """How many last values it sees. By default 31 days, or the like."""
+    depth: Depth = 1
+    width: Size = 32
+    epochs: Size = 30
+    """An epoch is one pass over the windows, but from 40 to 200 batches."""
+    batch_size: Size = 128
+    learning_rate: float = Field(0.003, gt=0, le=1)
+    """At the start. It falls along a cosine."""
+    head: Size = 1
+    """How many periods it forecasts at once, before it is fed its own output."""
+    week_of_month: bool = False
+    """Add a tag that catches month-end steps."""
+    pool_by: str | None = None
+    """A key or attribute, such as the item. Its series are summed, and split back by share."""
+    reuse: str | None = None
+    """The id of an earlier run in this output, whose network of this label is used untrained."""
+
+    @property
+    def unit(self) -> str | None:
+        return self.pool_by
+
+    def check(self, config: Config) -> None:
+        if not find_spec("keras"):
+            raise InputError("Networks need an extra: pip install 'shelfcast[neural]'.")
+        if self.reuse and config.backtest.folds:
+            raise InputError(
+                "A reused network has seen the periods that a backtest would score. "
+                "Set `backtest: {folds: 0}`, or remove `reuse`."
+            )
+        if config.device == "gpu":
+            network_device(config.device)
+
+    def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:
+        return shorter_than(panel, 8)
+
+    def fit(self, sample: Panel) -> Predictor:
+        device = network_device(sample.task.config.device)
+        from shelfcast.models.neural.trained import fit
+
+        return fit(self, sample, device)
+
+    def restore(self, task: Task, saved: dict[str, Any]) -> Predictor:
+        device = network_device(task.config.device)
+        from shelfcast.models.neural.trained import restore
+
+        return restore(self, task, saved, device)
+
+    def search(self, trial: "Trial") -> dict[str, Any]:
+        return {
+            "window": trial.suggest_int("window", 7, 168, log=True),
+            "depth": trial.suggest_int("depth", 1, self.depth + 1),
+            "width": trial.suggest_int("width", -(-self.width // 4), 2 * self.width, log=True),
+            "epochs": trial.suggest_int("epochs", -(-self.epochs // 4), 2 * self.epochs, log=True),
+        }
+
+
+class Mlp(Network):
+    """Dense layers over the last values and the calendar."""
+
+    architecture = "mlp"
+    depth: Depth = 2
+    width: Size = 128
+    epochs: Size = 60
+    batch_size: Size = 256
+
+
+class Lstm(Network):
+    """An LSTM over the last values."""
+
+    architecture = "lstm"
+
+
+class ConcatLstm(Network):
+    """An LSTM over the last values, joined to a dense branch over the calendar."""
+
+    architecture = "concat_lstm"
+
+
+class Cnn(Network):
+    """Convolutions over the last values."""
+
+    architecture = "cnn"
+    depth: Depth = 2
+
+
+class LstmFcn(Network):
+    """An LSTM beside three convolution blocks."""
+
+    architecture = "lstm_fcn"
+    depth: Depth = 2
+    width: Size = 64
+    epochs: Size = 25
+
+
+class Nbeats(Network):
+    """N-BEATS: blocks that each explain part of the window and add to the forecast."""
+
+    architecture = "nbeats"
+    depth: Depth = 3
+    width: Size = 128
+    head: Size = 7
+    learning_rate: float = Field(0.002, gt=0, le=1)
+
+
+class DeepAr(Network):
+    """DeepAR: an LSTM that gives a distribution for each period, rolled out as sampled paths."""
+
+    architecture = "deepar"
+    depth: Depth = 2
+    width: Size = 40
+    epochs: Size = 20
+    batch_size: Size = 64
+    head: int = Field(1, ge=1, le=1)
+    """Always 1: each period is sampled in turn."""

@@ -1,0 +1,96 @@
+"""The one training loop."""
+
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+
+from shelfcast.models.base import Unsuited
+from shelfcast.models.neural.net import Net
+from shelfcast.models.neural.windows import Windows
+from shelfcast.progress import advance
+
+_MOST_BATCHES = 200
+_BATCHES_AT_ONCE = 20
+_CHECKED = 8192
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seed: int
+
+
+class _Batches(keras.utils.PyDataset):
+    """Windows are cut a batch at a time, so memory follows the sample and not their number."""
+
+    def __init__(
+        self, net: Net, windows: Windows, cells: np.ndarray, end: int, schedule: Schedule
+    ) -> None:
+        super().__init__()
+        self.net, self.windows, self.cells, self.end = net, windows, cells, end
+        self.schedule, self.epoch = schedule, 0
+
+    def __len__(self) -> int:
+        rounds = len(self.cells) / self.schedule.batch_size / _BATCHES_AT_ONCE
+        return int(np.clip(np.ceil(rounds) * _BATCHES_AT_ONCE, 2 * _BATCHES_AT_ONCE, _MOST_BATCHES))
+
+    def __getitem__(self, index: int) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+        random = np.random.default_rng([self.schedule.seed, self.end, self.epoch, index])
+        return self.examples(random.choice(self.cells, self.schedule.batch_size))
+
+    def on_epoch_end(self) -> None:
+        self.epoch += 1
+
+    def examples(self, cells: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+        series, first = np.divmod(cells, self.windows.length)
+        back, head = self.net.back, self.net.shape.head
+        window, tags, target = self.windows.cut(series, first, back, head)
+        withheld = first[:, None] + np.arange(-back, head) >= self.end
+        return (window, tags), np.where(withheld, np.nan, target)
+
+
+def train(net: Net, windows: Windows, schedule: Schedule) -> np.ndarray:
+    """Fit `net`, and return its scaled errors on the latest periods from before it learned them."""
+    known = ~np.isnan(windows.values)
+    cells = np.flatnonzero(
+        known & (known.cumsum(axis=1) > min(net.shape.window, windows.length) // 4)
+    )
+    split = windows.length - max(min(windows.length // 10, net.shape.window), 1)
+    late = cells % windows.length >= split
+    if late.all() or not late.any():
+        raise Unsuited("too little history to learn from")
+    everything = _Batches(net, windows, cells, windows.length, schedule)
+    checked = everything.examples(cells[late][:: -(-late.sum() // _CHECKED)])
+    net.model.compile(
+        keras.optimizers.Adam(global_clipnorm=5.0), net.loss, steps_per_execution=_BATCHES_AT_ONCE
+    )
+
+    def rate(epoch: int) -> float:
+        advance(epoch, schedule.epochs)
+        return float(
+            schedule.learning_rate * (1 + np.cos(np.pi * (epoch + 0.5) / schedule.epochs)) / 2
+        )
+
+    stop = keras.callbacks.EarlyStopping(
+        patience=max(schedule.epochs // 2, 3), restore_best_weights=True
+    )
+    net.model.fit(
+        _Batches(net, windows, cells[~late], split, schedule),
+        epochs=schedule.epochs,
+        validation_data=checked,
+        validation_batch_size=1024,
+        callbacks=[keras.callbacks.LearningRateScheduler(rate), stop],
+        shuffle=False,
+        verbose=0,
+    )
+    output = net.model.predict(checked[0], batch_size=1024, verbose=0)
+    errors = checked[1][:, net.back] - (
+        output[:, net.back, 0] if output.ndim == 3 else output[:, 0]
+    )
+    # The latest periods have picked the epoch. A gentle last one lets the network learn from them.
+    net.model.optimizer.learning_rate = schedule.learning_rate / 100
+    net.model.fit(everything, epochs=1, shuffle=False, verbose=0)
+    return errors

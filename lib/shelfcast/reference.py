@@ -1,0 +1,54 @@
+"""Descriptions of the models and the config, taken from the code."""
+
+import json
+import textwrap
+from typing import Any
+
+from shelfcast.config import Section
+from shelfcast.errors import InputError, suggest
+from shelfcast.models.registry import MODELS
+
+
+def settings(section: type[Section]) -> list[tuple[str, str, str]]:
+    """Each setting's name, default and description. A subclass's setting inherits its words."""
+    section.model_rebuild()
+    parents = [parent for parent in section.__mro__ if issubclass(parent, Section)]
+    rows = []
+    for name, field in section.model_fields.items():
+        said = (
+            parent.model_fields[name].description
+            for parent in parents
+            if name in parent.model_fields
+        )
+        default: Any = field.get_default(call_default_factory=True)
+        plain = (
+            not field.is_required()
+            and default not in (None, (), {}, "")
+            and not isinstance(default, Section)
+        )
+        shown = json.dumps(default).strip('"') if plain else ""
+        rows.append((name, shown, next(filter(None, said), "")))
+    return rows
+
+
+def models_text(only: str | None = None) -> str:
+    """Every model with its settings' names, or one model with what each of them means."""
+    if only and only not in MODELS:
+        raise InputError(f"There is no model '{only}'. {suggest(only, MODELS)}")
+    lines = []
+    for name in [only] if only else MODELS:
+        lines.append(f"{name:16}{MODELS[name].__doc__}")
+        rows = [
+            (f"{key}={default}" if default else key, said)
+            for key, default, said in settings(MODELS[name])
+        ]
+        if only:
+            lines += [f"  {key:24}{said}".rstrip() for key, said in rows]
+        else:
+            listed = ", ".join(key for key, _ in rows)
+            lines += textwrap.wrap(listed, 100, initial_indent=" " * 18, subsequent_indent=" " * 18)
+    if not only:
+        lines.append(
+            "\nAny statsforecast class also works by name, such as AutoCES, with its arguments."
+        )
+    return "\n".join(lines)
