@@ -19,8 +19,8 @@ DELTA = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     # Delta's default of 50 suits logs far longer than ours.
     "spark.databricks.delta.snapshotPartitions": "1",
-    # pandas writes Parquet timestamps in nanoseconds, which Spark otherwise refuses.
-    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    # Spreadsheets save windows-1252, which Spark otherwise refuses.
+    "spark.sql.legacy.javaCharsets": "true",
 }
 
 
@@ -91,6 +91,8 @@ def _local_settings() -> dict[str, str]:
         "spark.sql.shuffle.partitions": str(8 * threads),
         # A staged row holds a whole series, so the default of 4096 rows is a large batch.
         "spark.sql.parquet.columnarReaderBatchSize": "1024",
+        # VACUUM lists a table in this many tasks, 10,000 by default.
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(threads),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

@@ -1,6 +1,7 @@
 """A run's summary, in a few lines."""
 
 import io
+import json
 from typing import Any
 
 from rich.console import Console
@@ -102,7 +103,7 @@ def runs_text(runs: list[dict[str, Any]]) -> str:
             f"{run['started']:%Y-%m-%d %H:%M}",
             run["origin"] or "",
             run["outcome"] + " (live)" * run["live"],
-            _shown(dict(run["counts"] or ()).get("series"), ","),
+            _shown(json.loads(run["counts"] or "{}").get("series"), ","),
         ]
         for run in runs
     ]

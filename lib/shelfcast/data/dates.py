@@ -64,6 +64,8 @@ def _period_numbers(texts: list[str]) -> dict[str, int] | None:
     prefixes = {match[1] for match in found}
     if len(found) < len(texts) or len(prefixes) > 1:
         return None
+    if _attempt(_month, texts):
+        return None
     if all(re.fullmatch(r"(19|2\d)\d\d\d\d(\d\d)?", text) for text in texts):
         return None
     return {match.string: int(match[2]) for match in found}

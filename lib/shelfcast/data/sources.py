@@ -9,9 +9,11 @@ from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.dataset
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from shelfcast.config import Input
 from shelfcast.data import spreadsheets
@@ -114,9 +116,27 @@ def _open(
         frame = spreadsheets.read_excel(spark, files.read(location), location, wanted, sheet)
         return Source(frame, location, version)
     if any(name.endswith((".parquet", ".pq")) or "=" in name for name in listed[1:] or listed):
-        return Source(spark.read.parquet(path), location, version)
+        return Source(_read_parquet(spark, path, location), location, version)
     frame, separator = spreadsheets.read_csv(spark, path, wanted, given.encoding)
     return Source(frame, location, version, separator, steady=False)
+
+
+def _read_parquet(spark: SparkSession, path: str, location: str) -> DataFrame:
+    """pandas writes timestamps in nanoseconds, which Spark reads only as whole numbers."""
+    try:
+        return (frame := spark.read.parquet(path)).to(frame.schema)
+    except PySparkException as error:
+        if "NANOS" not in str(error):
+            raise
+    schema = pyarrow.dataset.dataset(location, partitioning="hive").schema
+    nanos = [field for field in schema if getattr(field.type, "unit", "") == "ns"]
+    plain = pa.schema(field.with_type(pa.int64()) if field in nanos else field for field in schema)
+    frame = spark.read.schema(from_arrow_schema(plain, prefer_timestamp_ntz=True)).parquet(path)
+    for field in nanos:
+        epoch = "TIMESTAMP_LTZ'1970-01-01 00:00Z'" if field.type.tz else "TIMESTAMP_NTZ'1970-01-01'"
+        micros = f"{quoted(field.name)} div 1000"
+        frame = frame.withColumn(field.name, F.expr(f"timestampadd(MICROSECOND, {micros}, {epoch})"))
+    return frame
 
 
 def _open_table(spark: SparkSession, name: str) -> Source:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
@@ -43,25 +43,25 @@ def by_hash(frame: DataFrame, count: int, size: int) -> DataFrame:
 def pack(featured: Featured, catalogue: DataFrame, given: Input, timeline: Timeline) -> DataFrame:
     """Keys, attributes and counts for each series, with its columns as arrays in any order."""
     past, absent = F.col("period") <= timeline.origin, F.col("lines") == 0
-    values: list[Column | str] = ["period", "y", "lines"]
-    values += [F.col(name).cast("float").alias(name) for name in featured.ahead]
-    values += [F.when(past, F.col(name).cast("float")).alias(name) for name in featured.history]
+    numbers = {"y": F.col("y")} | {name: F.col(name).cast("float") for name in featured.ahead}
+    numbers |= {name: F.when(past, F.col(name).cast("float")) for name in featured.history}
+    # A list drops nulls, and so would fall out of step with the others.
+    unknown = F.lit(float("nan")).cast("float")
+    cells = featured.frame.withColumns({k: F.coalesce(v, unknown) for k, v in numbers.items()})
     counts = {
         "rows": F.sum(F.when(past, F.col("lines")).otherwise(0)),
         "summed": F.count_if(past & (F.col("lines") > 1)),
         "gaps": F.count_if(past & absent),
-        "unknown": F.count_if(past & F.col("y").isNull()),
+        "unknown": F.count_if(past & F.isnan("y")),
         "returns": F.sum("returns"),
         "unplanned": (timeline.horizon - F.count_if(~past & ~absent))
         * int(bool(given.ahead_columns)),
         "last_seen": F.max(F.when(past & ~absent, F.col("period"))),
     }
-    packed = featured.frame.groupBy("series").agg(
-        F.collect_list(F.struct(*values)).alias("cells"),
+    arrays = cells.groupBy("series").agg(
+        *(F.collect_list(name).alias(name) for name in ("period", "lines", *numbers)),
         *(total.alias(name) for name, total in counts.items()),
     )
-    names = ["period", "y", "lines", *featured.ahead, *featured.history]
-    arrays = packed.select("series", *counts, *(F.col("cells")[name].alias(name) for name in names))
     groups = F.array(*(code([name]) for name in given.group_columns)).cast("array<long>")
     return arrays.join(catalogue.withColumn("groups", groups), "series")
 

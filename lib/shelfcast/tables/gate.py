@@ -13,6 +13,7 @@ from shelfcast.config import Config
 from shelfcast.data.frames import column
 from shelfcast.data.timeline import Timeline
 from shelfcast.engine.staging import Staged
+from shelfcast.errors import count
 from shelfcast.tables.publish import Live
 from shelfcast.tables.store import of_run
 
@@ -86,7 +87,7 @@ class Gate:
             .agg(
                 F.sum("lines").alias("rows"),
                 F.count_if(F.col("lines") > 0).alias("present"),
-                F.sum(F.abs("y")).alias("sales"),
+                F.sum(F.nanvl(F.abs("y"), F.lit(0.0))).alias("sales"),
             )
         )
         return totals.toArrow().to_pandas().set_index("period").sort_index().fillna(0)

@@ -1,5 +1,6 @@
 """From a batch of packed outcomes to the rows of each table. These run on the executors."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -120,7 +121,7 @@ class _Batch:
     def series(self) -> Iterator[Columns]:
         fitted, attributes = self.status == FITTED, self.config.input.attribute_columns
         reasons = zip(*(self._reasons(model) for model in range(len(self.labels))), strict=True)
-        values = [self.packed[name].to_pylist() for name in attributes]
+        named = pa.table({name: self.packed[ours] for ours, name in attributes.items()})
         yield self._scores(len(self.labels)) | {
             "row": self.row,
             "demand_class": np.array(CLASSES)[self.outcomes.demand_class[:, -1]],
@@ -131,13 +132,8 @@ class _Batch:
             "models": [self._mix(weights) for weights in self.weights.tolist()],
             "last_seen": self.results.times.take(self.packed["last_seen"]),
             "unplanned_periods": self.packed["unplanned"],
-            "attribute_values": [
-                [
-                    (name, column[row])
-                    for name, column in zip(attributes.values(), values, strict=True)
-                ]
-                for row in self.row
-            ],
+            "attribute_values": [json.dumps(row, ensure_ascii=False) for row in named.to_pylist()]
+            or "{}",
         }
 
     def sums(self) -> Iterator[dict[str, Any]]:

@@ -16,6 +16,8 @@ SCORES = ("error", "naive_error", *ERRORS, *INTERVALS)
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _INSTANT = pa.timestamp("us", "UTC")
+# Lists and maps are stored as JSON, which every Delta reader can load.
+_JSON = _TEXT
 _SCORES = dict.fromkeys(SCORES, _NUMBER)
 
 RUNS = pa.schema(
@@ -28,11 +30,7 @@ RUNS = pa.schema(
         "frequency": _TEXT,
         "config": _TEXT,
         "input_version": _TEXT,
-        "versions": pa.map_(_TEXT, _TEXT),
-        "counts": pa.map_(_TEXT, _COUNT),
-        "seconds": pa.map_(_TEXT, _NUMBER),
-        "devices": pa.map_(_TEXT, _TEXT),
-        "warnings": pa.list_(_TEXT),
+        **dict.fromkeys(("versions", "counts", "seconds", "devices", "warnings"), _JSON),
         "process": _TEXT,
     }
 )
@@ -40,7 +38,7 @@ METRICS = pa.schema(
     {"model": _TEXT, "demand_class": _TEXT, "series": _COUNT}
     | _SCORES
     | {"weight": _NUMBER, "fallbacks": _COUNT, "failures": _COUNT, "fit_seconds": _NUMBER}
-    | {"failure_messages": pa.map_(_TEXT, _COUNT)}
+    | {"failure_messages": _JSON}
 )
 IMPORTANCES = pa.schema({"model": _TEXT, "feature": _TEXT, "importance": _NUMBER})
 TRIALS = pa.schema(
@@ -88,7 +86,7 @@ class Schemas:
             | verdict
             | {"models": _TEXT, "error": _NUMBER, "naive_error": _NUMBER}
             | {"last_seen": self.time, "unplanned_periods": _COUNT}
-            | {"attribute_values": pa.map_(_TEXT, _TEXT)},
+            | {"attribute_values": _JSON},
         }[table]
 
 

@@ -1,5 +1,6 @@
 """Delta tables in a folder or a catalog schema. Every write goes through here."""
 
+import json
 import os
 import random
 import re
@@ -99,7 +100,11 @@ class Store:
     def write_rows(
         self, table: str, rows: Iterable[Mapping[str, Any]], schema: pa.Schema, run_id: str
     ) -> None:
-        frame = from_arrow(self.spark, pa.Table.from_pylist(list(rows), schema))
+        plain = [
+            {k: json.dumps(v) if isinstance(v, dict | list) else v for k, v in row.items()}
+            for row in rows
+        ]
+        frame = from_arrow(self.spark, pa.Table.from_pylist(plain, schema))
         self.write_run(table, frame.coalesce(1), run_id)
 
     def replace(self, table: str, frame: DataFrame) -> None:
