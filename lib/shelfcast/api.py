@@ -71,6 +71,20 @@ def check(
     return inspect(spark or _session(checked), checked, as_of, Progress())
 
 
+def score(
+    config: ConfigLike, output: str | os.PathLike[str], spark: SparkSession | None = None
+) -> list[dict[str, Any]]:
+    """The rows of a scorecard for the output's published runs, against the config's history."""
+    checked = load(config)
+
+    from shelfcast import checking
+    from shelfcast.tables.store import open_store
+
+    return checking.score(
+        open_store(spark or _session(checked, output), output), checked, Progress()
+    )
+
+
 def _session(config: Config, output: object = None) -> SparkSession:
     from shelfcast.session import session
 

@@ -1,6 +1,7 @@
-"""What a run would see, with nothing fitted and nothing written."""
+"""Looking at the data with nothing fitted and nothing written."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,16 +10,24 @@ from pyspark.sql import DataFrame, SparkSession
 
 from shelfcast.combine.classes import CLASSES, classify
 from shelfcast.config import Config
+from shelfcast.data.timeline import Timeline
 from shelfcast.engine.folds import cutoffs
 from shelfcast.engine.packing import Layout
+from shelfcast.engine.staging import Staged
 from shelfcast.inputs import Inputs
+from shelfcast.planning.zeros import screened
 from shelfcast.progress import Progress
 from shelfcast.tables.gate import Gate
+from shelfcast.tables.history import list_runs
+from shelfcast.tables.scorecard import scorecard
+from shelfcast.tables.store import Store
+from shelfcast.tables.totals import levels_of
 
 
-def inspect(
+@contextmanager
+def _read(
     spark: SparkSession, config: Config, as_of: str | None, progress: Progress
-) -> dict[str, Any]:
+) -> Iterator[tuple[Staged, Timeline]]:
     cached: list[DataFrame] = []
 
     def cache(frame: DataFrame) -> DataFrame:
@@ -28,19 +37,31 @@ def inspect(
 
     try:
         with progress.step("reading"):
-            inputs = Inputs.read(spark, config, cache, as_of=as_of)
+            inputs = Inputs.read(spark, config, as_of=as_of, stage=cache)
             for warning in inputs.sales.warnings:
                 progress.warn(warning)
-            staged, timeline = inputs.staged(cache, False, progress), inputs.sales.timeline
-            layout = staged.layout.serving([])
-            codes = staged.frame.select(layout.columns).mapInArrow(
-                partial(_classes, layout), "code long"
-            )
-            classes = sorted(codes.groupBy("code").count().collect())
-            faults = Gate(staged, timeline, config, None).history_faults()
+            yield inputs.staged(cache, False, progress), inputs.sales.timeline
     finally:
         for frame in cached:
             frame.unpersist()
+
+
+def score(store: Store, config: Config, progress: Progress) -> list[dict[str, Any]]:
+    """The scorecard of the output's published runs, against the config's history."""
+    list_runs(store)
+    with _read(store.spark, config, None, progress) as (staged, timeline):
+        return scorecard(store, staged, timeline, levels_of(config, staged.frame))
+
+
+def inspect(
+    spark: SparkSession, config: Config, as_of: str | None, progress: Progress
+) -> dict[str, Any]:
+    with _read(spark, config, as_of, progress) as (staged, timeline):
+        layout = staged.layout.serving([])
+        packed = staged.frame.select(layout.columns)
+        codes = packed.mapInArrow(partial(_classes, layout), "code long")
+        classes = sorted(codes.groupBy("code").count().collect())
+        faults = Gate(staged, timeline, config, None).history_faults()
     return {
         "first": timeline.name(0),
         "origin": timeline.name(timeline.origin),
@@ -57,4 +78,4 @@ def inspect(
 
 def _classes(layout: Layout, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        yield pa.record_batch({"code": classify(layout.panel(pa.table(batch)).y).code})
+        yield pa.record_batch({"code": classify(screened(layout.panel(pa.table(batch))).y).code})

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shelfcast.errors import InputError, SetupError, count
-from shelfcast.locations import is_schema_name, redact
+from shelfcast.locations import is_catalog_name, is_schema_name, redact, resolve
 
 if TYPE_CHECKING:
     from shelfcast.tables.store import Store
@@ -34,6 +34,8 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Override the config, as in horizon=14."),
 ]
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="See no later history than this.")]
+WhichRun = Annotated[str | None, typer.Option(help="By default the live run.")]
+Overwrite = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a scheduler.")]
 
 
@@ -84,6 +86,27 @@ def demo(
         config = write_demo(folder)
     print(f"Wrote two years of made-up sales, a plan and {config}.")
     run(config, os.path.abspath(folder / "output"))
+
+
+@app.command(epilog="Example: shelfcast init sales.csv")
+def init(
+    data: Annotated[str, typer.Argument(metavar="FILE", help="Past sales, as a file or a table.")],
+    config: Annotated[Path, typer.Option(help="The config to write.")] = Path("shelfcast.yaml"),
+    encoding: Annotated[str, typer.Option(help="Of a text file.")] = "UTF-8",
+) -> None:
+    """Look at the data, and write a config for it."""
+    with _reporting():
+        if config.exists() or not config.parent.is_dir():
+            fault = "exists" if config.exists() else "is in no folder that exists"
+            raise InputError(f"{config} {fault}. Name another with --config.")
+        from shelfcast.session import session
+        from shelfcast.starter.write import write_config
+
+        data = resolve(data, Path.cwd())
+        write_config(session(catalog=is_catalog_name(data)), data, config, encoding)
+        print(
+            f"{config.read_text('utf-8')}\nWrote {config}. Check it, then: shelfcast run {config}"
+        )
 
 
 @app.command(epilog="Example: shelfcast check config.yaml")
@@ -146,6 +169,67 @@ def prune(
         print(f"Deleted {count(len(history.prune(_store(output), keep)), 'run')}.")
 
 
+@app.command(epilog="Example: shelfcast score config.yaml --output out")
+def score(
+    config: ConfigPath,
+    output: Output = DEFAULT_OUTPUT,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the published forecasts against the actuals that have come since."""
+    with _reporting():
+        from shelfcast import api
+        from shelfcast.config_file import load
+        from shelfcast.summary import scorecard_text
+
+        rows = api.score(load(config, overrides or ()), output)
+        print(json.dumps(rows) if as_json else scorecard_text(rows))
+
+
+@app.command(epilog="Example: shelfcast export orders.csv --output out --wide forecast")
+def export(
+    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file to write.")],
+    output: Output = DEFAULT_OUTPUT,
+    table: Annotated[str, typer.Option(help="Which table.")] = "forecasts",
+    wide: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Only this value, with periods across.")
+    ] = None,
+    run_id: WhichRun = None,
+    force: Overwrite = False,
+) -> None:
+    """Write a table to one file."""
+    with _reporting():
+        _check_target(file, (".csv", ".parquet"), force)
+        from shelfcast.tables.export import export
+
+        print(f"Wrote {count(export(_store(output), file, table, run_id, wide), 'row')} to {file}.")
+
+
+@app.command(epilog="Example: shelfcast report report.html --output out")
+def report(
+    file: Annotated[Path, typer.Argument(help="The page to write.")] = Path("report.html"),
+    output: Output = DEFAULT_OUTPUT,
+    run_id: WhichRun = None,
+    force: Overwrite = False,
+) -> None:
+    """Write a run's report again."""
+    with _reporting():
+        _check_target(file, (".html",), force)
+        from shelfcast.report.page import stored_page
+
+        file.write_text(stored_page(_store(output), run_id), "utf-8")
+        print(f"Wrote {file}.")
+
+
+def _check_target(file: Path, endings: tuple[str, ...], force: bool) -> None:
+    if file.suffix.lower() not in endings:
+        raise InputError(f"{file} should end in {' or '.join(endings)}.")
+    if file.exists() and not force:
+        raise InputError(f"{file} exists. To replace it, add --force.")
+    if not file.parent.is_dir():
+        raise InputError(f"There is no folder {file.parent}.")
+
+
 @app.command(epilog="Example: shelfcast models xgboost")
 def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] = None) -> None:
     """List the models and their settings."""
@@ -153,3 +237,11 @@ def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] 
         from shelfcast.reference import models_text
 
         print(models_text(name))
+
+
+@app.command(epilog="Example: shelfcast schema > config.schema.json")
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from shelfcast.reference import json_schema
+
+    print(json.dumps(json_schema(), indent=2))

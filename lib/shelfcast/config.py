@@ -20,6 +20,7 @@ from shelfcast.errors import InputError, suggest
 
 MAX_HORIZON = 10_000
 MAX_PERIODS = 200_000
+SERVICE_LEVELS = (0.2, 0.9995)
 
 Frequency = Literal["hour", "day", "business_day", "week", "month", "quarter", "year"]
 MetricName = Literal["rmsse", "rmse", "wape", "mase", "mae", "mape", "smape", "rmsle"]
@@ -248,6 +249,15 @@ class Backtest(Section):
     """How many origins. 0 skips the backtest."""
 
 
+class LeadTime(Section):
+    """The time that an order takes to arrive. Name an attribute to give each series its own."""
+
+    periods: Span | str
+    """At most the horizon."""
+    service_level: Annotated[float, Field(ge=SERVICE_LEVELS[0], le=SERVICE_LEVELS[1])] | str = 0.95
+    """The chance that stock covers all demand over the lead time."""
+
+
 class Config(Section):
     """One forecasting job."""
 
@@ -268,6 +278,11 @@ class Config(Section):
     quantiles: Several[Annotated[float, Field(gt=0, lt=1)]] = Field((0.1, 0.5, 0.9), max_length=199)
     """Levels between 0 and 1. A 90% interval is 0.05 and 0.95."""
     features: Features = Features()
+    totals: Several[Several[str]] | None = Field(None, max_length=20)
+    """Levels to sum to: `all`, a key or attribute, or a list. By default all, store, category."""
+    lead_time: LeadTime | None = None
+    predecessors: dict[str, str] = Field(default_factory=dict)
+    """For a new item, the item whose history it inherits."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
     """Where pooled XGBoost and the networks train. `auto` takes the driver's GPU if it has one."""
     seed: int = Field(0, ge=0, lt=2**31)
@@ -280,12 +295,39 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        labels = ["blend", "fallback", *(model.label for model in self.models)]
+        labels = ["blend", "fallback", "similar_series", *(model.label for model in self.models)]
         _refuse_repeats(labels, "a model's label; give it a `label` of its own")
         for key in (self.features.store, self.features.item):
             if key and key not in self.input.keys:
                 raise ValueError(f"features: '{key}' is not one of input.keys")
+        if self.predecessors and not self.item_column:
+            raise ValueError("`predecessors` needs a key that names the item")
         return self
+
+    @model_validator(mode="after")
+    def _check_planning(self) -> Self:
+        columns, attributes = self.input.group_columns.values(), self.input.attributes
+        for name in (name for level in self.totals or () for name in level):
+            if name not in ("all", *columns):
+                raise ValueError(f"totals: no key or attribute '{name}'. {suggest(name, columns)}")
+        for key, value in self.lead_time or ():
+            if isinstance(value, str) and value not in attributes:
+                raise ValueError(f"lead_time.{key}: '{value}' is out of range, or is no attribute")
+            if key == "periods" and isinstance(value, int) and value > self.horizon:
+                raise ValueError("lead_time.periods is longer than the horizon")
+        return self
+
+    @property
+    def store_column(self) -> str | None:
+        """Our name for the key of the store. A lone key is the item, unless the config says so."""
+        keys, store = self.input.keys, self.features.store
+        return f"key_{keys.index(store or keys[0])}" if store or len(keys) > 1 else None
+
+    @property
+    def item_column(self) -> str | None:
+        keys, item = self.input.keys, self.features.item
+        column = f"key_{keys.index(item or keys[-1])}" if keys else None
+        return column if item or column != self.store_column else None
 
     @property
     def quantile_columns(self) -> list[str]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from shelfcast.config import Config
+from shelfcast.config import SERVICE_LEVELS, Config
 from shelfcast.data.grid import catalogue, grid
 from shelfcast.data.read import Reader, text_columns
 from shelfcast.data.sales import Sales, read_sales
 from shelfcast.data.sources import Stage, TableLike
+from shelfcast.engine.closures import find_closures
 from shelfcast.engine.packing import Layout
 from shelfcast.engine.staging import Staged, pack, tally
 from shelfcast.errors import InputError, count
@@ -30,10 +31,10 @@ class Inputs:
         cls,
         spark: SparkSession,
         config: Config,
-        stage: Stage = lambda frame: frame,
         history: TableLike | None = None,
         plan: TableLike | None = None,
         as_of: str | None = None,
+        stage: Stage = lambda frame: frame,
     ) -> "Inputs":
         reader = Reader(spark, config.input, stage)
         sales = read_sales(reader, config, history, plan, as_of)
@@ -83,13 +84,31 @@ class Inputs:
                 f"The plan lacks some periods of {count(counts['unplanned_series'], 'series')}. "
                 "There, prices stay as they last were, and other columns take their usual values."
             )
-        layout = Layout(self.task, timeline.length, featured.ahead, featured.history)
+        self._refuse_odd_lead_times(packed)
+        closures = find_closures(packed, self.task, timeline.origin) if counts["zeros"] else {}
+        columns = featured.ahead, featured.history
+        layout = Layout(self.task, timeline.length, *columns, self.sales.planned, closures)
         return Staged(packed, layout, counts)
 
     def _example(self, series: DataFrame) -> str:
         names = self.task.config.input.key_columns
         row = series.select("series", *names).orderBy("series").take(1)[0]
         return ", ".join(f"{name}={row[key]}" for key, name in names.items()) or "the only one"
+
+    def _refuse_odd_lead_times(self, series: DataFrame) -> None:
+        config = self.task.config
+        ours = {name: column for column, name in config.input.attribute_columns.items()}
+        for key, name in config.lead_time or ():
+            if isinstance(name, str):
+                value = F.col(ours[name]).try_cast("double")
+                whole = value.between(1, config.horizon) & (value == F.floor(value))
+                sound = whole if key == "periods" else value.between(*SERVICE_LEVELS)
+                if not (odd := series.where(~sound.eqNullSafe(True))).isEmpty():
+                    low, high = (1, config.horizon) if key == "periods" else SERVICE_LEVELS
+                    raise InputError(
+                        f"lead_time.{key}: '{name}' should be from {low} to {high} for every "
+                        f"series, and is not for {self._example(odd)}."
+                    )
 
     def _refuse_vast_grid(self) -> None:
         periods = self.sales.timeline.end

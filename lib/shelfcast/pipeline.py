@@ -1,17 +1,20 @@
 """A run, from start to finish."""
 
 from dataclasses import dataclass
+from functools import partial
 
-from shelfcast import outputs
 from shelfcast.config import Config
 from shelfcast.data.sources import TableLike
 from shelfcast.engine.grouped import forecast_all
 from shelfcast.engine.training import learn_blend, train
 from shelfcast.inputs import Inputs
 from shelfcast.models.base import Model
+from shelfcast.outputs import Outputs
 from shelfcast.progress import Progress
 from shelfcast.result import Result
+from shelfcast.tables.frames import Frames
 from shelfcast.tables.publish import refuse_other_keys
+from shelfcast.tables.results import Results
 from shelfcast.tables.runs import Run
 from shelfcast.tables.store import Store
 
@@ -30,12 +33,12 @@ class Request:
 
 def forecast(request: Request, store: Store, progress: Progress) -> Result:
     config, models = request.config, request.models
+    read = partial(Inputs.read, store.spark, config, request.history, request.plan, request.as_of)
     existing = store.tables()
     store.prepare()
     with Run(store, config, request.run_id, progress).recorded(existing) as run:
         with progress.step("reading"):
-            tables = request.history, request.plan
-            inputs = Inputs.read(store.spark, config, run.stage, *tables, request.as_of)
+            inputs = read(run.stage)
             refuse_other_keys(store, existing, inputs.identity())
         for warning in inputs.sales.warnings:
             progress.warn(warning)
@@ -47,12 +50,16 @@ def forecast(request: Request, store: Store, progress: Progress) -> Result:
         field = train(staged, models, run.saved_network, progress)
         run.describe(inputs.sales, staged.counts, field.live("device"))
         with progress.step("forecasting"):
-            outcomes = forecast_all(staged, field.cutoffs, [*field.contenders.values()], run.stage)
+            outcomes = forecast_all(staged, field, run.stage)
 
         with progress.step("calibrating"):
-            blend = learn_blend(outcomes, staged.count, field, config)
+            blend, lead_time = learn_blend(outcomes, staged.count, field, config)
+        results = Results(blend, tuple(field.contenders), inputs.sales.timeline.labels(), lead_time)
+        outputs = Outputs(run, inputs, staged, field, Frames(outcomes, results))
         with progress.step("writing"):
-            metrics = outputs.write_tables(run, inputs, field, outcomes, blend)
+            outputs.write_tables()
         with progress.step("publishing"):
-            outputs.go_live(run, inputs, staged, request.as_of is not None, request.force)
-    return Result(store, config, run.id, run.record, metrics)
+            outputs.go_live(request.as_of is not None, request.force)
+        with progress.step("reporting"):
+            outputs.write_report()
+    return Result(config, outputs.summary(), store, read)

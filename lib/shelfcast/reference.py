@@ -4,7 +4,7 @@ import json
 import textwrap
 from typing import Any
 
-from shelfcast.config import Section
+from shelfcast.config import Config, Section
 from shelfcast.errors import InputError, suggest
 from shelfcast.models.registry import MODELS
 
@@ -52,3 +52,26 @@ def models_text(only: str | None = None) -> str:
             "\nAny statsforecast class also works by name, such as AutoCES, with its arguments."
         )
     return "\n".join(lines)
+
+
+def json_schema() -> dict[str, Any]:
+    """With the short forms: one value for a list of one, and a name for a model or a country."""
+
+    def loosened(part: Any) -> Any:
+        if isinstance(part, list):
+            return [loosened(each) for each in part]
+        if not isinstance(part, dict):
+            return part
+        part = {key: loosened(value) for key, value in part.items()}
+        notes = {key: part[key] for key in ("description", "default") if key in part}
+        if part.get("type") == "array":
+            return notes | {
+                "anyOf": [{k: v for k, v in part.items() if k not in notes}, part["items"]]
+            }
+        if part.get("title") in ("ModelSpec", "Holidays") and "properties" in part:
+            return {"anyOf": [part, {"type": "string"}]}
+        return part
+
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | loosened(
+        Config.model_json_schema()
+    )

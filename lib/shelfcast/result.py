@@ -1,27 +1,40 @@
 """What a run hands back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from html import escape
+from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from shelfcast.config import Config
+from shelfcast.data.frames import code, quoted
 from shelfcast.errors import InputError, suggest
-from shelfcast.locations import redact
+from shelfcast.inputs import Inputs
+from shelfcast.report.charts import band, forecast_chart
+from shelfcast.report.page import stored_page
 from shelfcast.summary import summary_text
 from shelfcast.tables.publish import run_forecasts
 from shelfcast.tables.store import Store, of_run
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 @dataclass(frozen=True, repr=False)
 class Result:
     """A finished run. Its frames hold this run's rows, whichever run is live later."""
 
-    _store: Store
     config: Config
-    run_id: str
-    _record: dict[str, Any]
-    _metrics: list[dict[str, Any]]
+    summary: dict[str, Any]
+    """The run in plain values, as `--json` prints it."""
+    _store: Store
+    _read: Callable[[], Inputs]
+
+    @property
+    def run_id(self) -> str:
+        return self.summary["run_id"]
 
     @property
     def forecasts(self) -> DataFrame:
@@ -46,21 +59,34 @@ class Result:
             raise InputError(f"The output has no table '{name}'. {suggest(name, names)}")
         return of_run(self._store.read(name), self.run_id)
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        """The run in plain values, as `--json` prints it."""
-        kept = ("outcome", "origin", "frequency", "counts", "seconds", "devices", "warnings")
-        return {
-            "run_id": self.run_id,
-            "output": redact(self._store.location),
-            "horizon": self.config.horizon,
-            "metric": self.config.metric,
-            **{name: self._record[name] for name in kept},
-            "classes": {
-                r["demand_class"]: r["series"] for r in self._metrics if r["demand_class"] != "all"
-            },
-            "models": [row for row in self._metrics if row["demand_class"] == "all"],
-        }
+    def plot(self, *keys: object) -> "Figure":
+        """A Plotly figure of one series, named by its keys in the config's order."""
+        from plotly.graph_objects import Figure
+
+        given, quantiles = self.config.input, self.config.quantile_columns
+        if len(keys) != len(given.keys):
+            raise InputError(f"Name a series by its {', '.join(given.keys) or 'no keys'}.")
+        wanted = {ours: F.lit(str(key)) for ours, key in zip(given.key_columns, keys, strict=True)}
+        (series,) = self._store.spark.range(1).withColumns(wanted).select(code(wanted)).collect()[0]
+        rows = self.forecasts.where(code(map(quoted, given.keys)) == series)
+        future = rows.orderBy(quoted(given.time)).toArrow().to_pydict()
+        if not future["forecast"]:
+            raise InputError(f"There is no series {', '.join(map(str, keys))}.")
+        inputs = self._read()  # The output holds no history.
+        timeline, cells = inputs.sales.timeline, inputs.featured(False).frame
+        history = {row.period: row.y for row in cells.where(F.col("series") == series).collect()}
+        lines = {"mean": "forecast"} | band(quantiles)
+        values = {line: future[name] for line, name in lines.items()}
+        values["history"] = [history.get(period) for period in range(timeline.length)]
+        past = timeline.labels()[: timeline.length].to_pylist()
+        return Figure(forecast_chart(values, past, future[given.time]))
+
+    def report(self) -> str:
+        """The report's HTML."""
+        return stored_page(self._store, self.run_id)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
 
     def __repr__(self) -> str:
         return summary_text(self.summary)

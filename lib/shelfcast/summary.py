@@ -44,19 +44,25 @@ def data_lines(counts: dict[str, int], classes: dict[str, int], frequency: str) 
     ]
 
 
-def _shown(value: float | None, style: str) -> str:
+def shown(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
-def summary_text(summary: dict[str, Any]) -> str:
-    counts, frequency, models = summary["counts"], summary["frequency"], summary["models"]
+def headline(summary: dict[str, Any]) -> str:
+    series, steps = summary["counts"]["series"], count(summary["horizon"], summary["frequency"])
+    return f"Forecast {count(series, 'series')} for {steps} after {summary['origin']}."
+
+
+def model_rows(summary: dict[str, Any]) -> list[list[str]]:
+    """The first row has the headers."""
+    models = summary["models"]
     style = ",.0f" if (models[-1]["error"] or 0) >= 1000 else "#.4g"
     rows = [
         [
             row["model"],
-            _shown(row["error"], style),
-            _shown(row["bias"], "+.1%"),
-            _shown(row["coverage"], ".0%"),
+            shown(row["error"], style),
+            shown(row["bias"], "+.1%"),
+            shown(row["coverage"], ".0%"),
             f"{row['weight']:.0%}",
             f"{row['fallbacks'] + row['failures']:,}",
         ]
@@ -65,18 +71,21 @@ def summary_text(summary: dict[str, Any]) -> str:
     if (naive := models[-1]["naive_error"]) is not None:
         rows.append(["(seasonal naive)", format(naive, style), "", "", "", ""])
     headers = ["Backtest", summary["metric"].upper(), "Bias", "Coverage", "Weight", "Fallbacks"]
-    return "\n".join(
-        [
-            f"Forecast {count(counts['series'], 'series')} for "
-            f"{count(summary['horizon'], frequency)} after {summary['origin']}.",
-            *data_lines(counts, summary["classes"], frequency),
-            "",
-            table_text(headers, rows),
-            "",
-            f"Run {summary['run_id']}: {summary['outcome']}.",
-            f"Tables: {summary['output']}",
-        ]
-    )
+    return [headers, *rows]
+
+
+def summary_text(summary: dict[str, Any]) -> str:
+    headers, *rows = model_rows(summary)
+    lines = [
+        headline(summary),
+        *data_lines(summary["counts"], summary["classes"], summary["frequency"]),
+        "",
+        table_text(headers, rows),
+        "",
+        f"Run {summary['run_id']}: {summary['outcome']}.",
+        f"Tables: {summary['output']}",
+    ]
+    return "\n".join(lines + [f"Report: {summary['report']}"] * bool(summary["report"]))
 
 
 def check_text(seen: dict[str, Any]) -> str:
@@ -103,8 +112,31 @@ def runs_text(runs: list[dict[str, Any]]) -> str:
             f"{run['started']:%Y-%m-%d %H:%M}",
             run["origin"] or "",
             run["outcome"] + " (live)" * run["live"],
-            _shown(json.loads(run["counts"] or "{}").get("series"), ","),
+            shown(json.loads(run["counts"] or "{}").get("series"), ","),
         ]
         for run in runs
     ]
     return table_text(["Run", "Started (UTC)", "Origin", "Outcome", "Series"], rows, left=4)
+
+
+def scorecard_rows(rows: list[dict[str, Any]]) -> list[list[list[str]]]:
+    """A table by level and step, and one of the worst series, each under its headers."""
+    cells = [
+        [
+            row.get("series") or row["level"],
+            str(row.get("step") or "all"),
+            *(shown(row[name], ".1%") for name in ("wape", "naive_wape")),
+            shown(row["bias"], "+.1%"),
+            shown(row["coverage"], ".0%"),
+        ]
+        for row in rows
+    ]
+    headers = ["Step", "WAPE", "Seasonal naive", "Bias", "Coverage"]
+    split = sum(row["level"] != "worst" for row in rows)
+    parts = {"Level": cells[:split], "Most units missed": cells[split:]}
+    return [[[title, *headers], *part] for title, part in parts.items() if part]
+
+
+def scorecard_text(rows: list[dict[str, Any]]) -> str:
+    tables = (table_text(headers, part) for headers, *part in scorecard_rows(rows))
+    return "\n\n".join(tables) or "No published forecast has met its actuals yet."

@@ -31,7 +31,8 @@ class Blend:
         weights = series_weights(here, self.by_class[origin])
         if self.config.combine != "best_per_series":
             return weights
-        return own_best(here, outcomes.blind_to(origin, self.cutoffs), self.config.metric, weights)
+        others = outcomes.blind_to(origin, self.cutoffs).at(slice(outcomes.folds))
+        return own_best(here, others, self.config.metric, weights)
 
     def centre(self, outcomes: Outcomes, origin: int, model: int) -> Centre:
         """One model's forecast from one origin. The model after the last is their combination."""
@@ -45,6 +46,12 @@ class Blend:
         )
         disagreement = np.sqrt((weights * (here.mean - mean[:, None]) ** 2).sum(1))
         return Centre(point, mean, spread, disagreement)
+
+    def combined(self, outcomes: Outcomes) -> Centre:
+        """The combination's forecasts from every origin."""
+        models = outcomes.point.shape[1]
+        centres = (self.centre(outcomes, origin, models) for origin in range(outcomes.folds + 1))
+        return Centre(*(np.concatenate(parts, axis=1) for parts in zip(*centres, strict=True)))
 
     def forecast(self, outcomes: Outcomes, origin: int, model: int) -> tuple[Centre, np.ndarray]:
         """The forecast, and its quantiles as (level, series, 1, step)."""
@@ -68,15 +75,19 @@ def _joined(centres: Sequence[Centre]) -> Centre:
 
 def learn(sample: Outcomes, config: Config, cutoffs: tuple[int, ...]) -> Blend:
     origins, models = range(len(cutoffs)), sample.point.shape[1]
-    lessons = [sample.blind_to(origin, cutoffs) for origin in origins]
+    blinded = [sample.blind_to(origin, cutoffs) for origin in origins]
+    lessons = [each.at(slice(sample.folds)) for each in blinded]
     by_class = [learn_weights(lesson, config.metric, config.combine) for lesson in lessons]
-    weighed = Blend(config, cutoffs, by_class, [])
-    centres = [
-        _joined([weighed.centre(sample, origin, model) for origin in origins])
-        for model in range(models + (models > 1))
-    ]
-    calibrations = [
-        [calibrate(centre, lesson, config.quantiles) for centre in centres] for lesson in lessons
-    ]
-    # A lone model is its own combination.
-    return Blend(config, cutoffs, by_class, [each * (1 + (models == 1)) for each in calibrations])
+
+    def calibrations(origin: int) -> list[Calibration]:
+        # The other folds' own weights have seen this fold, so it combines them with its own.
+        weights = by_class if origin == sample.folds else [by_class[origin]] * len(cutoffs)
+        weighed = Blend(config, cutoffs, weights, [])
+        centres = (
+            _joined([weighed.centre(blinded[origin], fold, model) for fold in origins])
+            for model in range(models + (models > 1))
+        )
+        found = [calibrate(centre, lessons[origin], config.quantiles) for centre in centres]
+        return found * (1 + (models == 1))  # A lone model is its own combination.
+
+    return Blend(config, cutoffs, by_class, [calibrations(origin) for origin in origins])

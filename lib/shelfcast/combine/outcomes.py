@@ -56,11 +56,11 @@ class Outcomes:
         return Outcomes(**{field.name: cut(field.name) for field in fields(self)})
 
     def blind_to(self, fold: int, cutoffs: tuple[int, ...]) -> "Outcomes":
-        """The backtest without the actuals of any period that `fold` forecasts."""
+        """These outcomes without the actuals of any period that `fold` forecasts."""
         horizon = self.actual.shape[-1]
         period = np.array(cutoffs)[:, None] + np.arange(1, horizon + 1)
         hidden = (period > cutoffs[fold]) & (period <= cutoffs[fold] + horizon)
-        return replace(self, actual=np.where(hidden, np.nan, self.actual)).at(slice(self.folds))
+        return replace(self, actual=np.where(hidden, np.nan, self.actual))
 
 
 PER_MODEL = ("point", "mean", "spread", "status")

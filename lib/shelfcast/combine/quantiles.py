@@ -38,14 +38,19 @@ class Calibration:
     coefficients: np.ndarray
     table: np.ndarray
     """Quantiles of the error in deviations, as (level, signal-to-noise ratio)."""
+    prior: np.ndarray
+    """The same before any backtest. It serves series with no history, which none has scored."""
 
     def quantiles(self, centre: Centre, outcomes: Outcomes) -> np.ndarray:
         """(level, series, origin, step)"""
         deviation = _deviation(centre, outcomes, self.coefficients)
         signal = _signal(centre, deviation, outcomes)
         result = np.empty((len(self.table), *signal.shape))
-        for out, row in zip(result, self.table, strict=True):
-            out[:] = centre.mean + deviation * np.interp(signal, _RATIOS, row)
+        new = np.isnan(outcomes.level)
+        for out, row, prior in zip(result, self.table, self.prior, strict=True):
+            scores = np.interp(signal, _RATIOS, row)
+            scores[new] = np.interp(signal[new], _RATIOS, prior)
+            out[:] = centre.mean + deviation * scores
         result = np.where(outcomes.signed[..., None], result, result.clip(0))
         # The quantiles of whole numbers are whole numbers.
         return np.where(outcomes.whole[..., None], np.rint(result), result) + 0.0
@@ -58,7 +63,8 @@ def calibrate(centre: Centre, backtest: Outcomes, levels: tuple[float, ...]) -> 
     coefficients = fit_loglinear(design, np.abs(errors) / centre.spread[rows], _PRIOR, _PRIOR_ROWS)
     deviation = _deviation(centre, backtest, coefficients)
     signal = _signal(centre, deviation, backtest)[rows]
-    return Calibration(coefficients, _table(signal, errors / deviation[rows], np.array(levels)))
+    table = _table(signal, errors / deviation[rows], np.array(levels))
+    return Calibration(coefficients, table, _gamma(np.array(levels), _RATIOS))
 
 
 def _design(centre: Centre, outcomes: Outcomes) -> list[np.ndarray]:
@@ -82,7 +88,8 @@ def _design(centre: Centre, outcomes: Outcomes) -> list[np.ndarray]:
 
 def _deviation(centre: Centre, outcomes: Outcomes, coefficients: np.ndarray) -> np.ndarray:
     terms = zip(coefficients, _design(centre, outcomes), strict=True)
-    return centre.spread * np.exp(sum(weight * column for weight, column in terms)) / _MEAN_MISS
+    factor = np.exp(sum(weight * column for weight, column in terms)) / _MEAN_MISS
+    return centre.spread * np.where(np.isnan(outcomes.level)[..., None], 1, factor)
 
 
 def _signal(centre: Centre, deviation: np.ndarray, outcomes: Outcomes) -> np.ndarray:

@@ -20,6 +20,12 @@ _MONTHS += ["september", "october", "november", "december"]
 Reader = Callable[[str], date]
 
 
+class Ambiguous(InputError):
+    """Two formats fit every value, and disagree."""
+
+    formats: list[str]
+
+
 def read_dates(
     rows_by_text: Mapping[str, int], column: str, date_format: str | None = None
 ) -> dict[str, date] | dict[str, int]:
@@ -81,11 +87,13 @@ def _only_reading(readings: dict[str, dict[str, date]], column: str) -> dict[str
             formats = [form.replace("/", mark) for form in (name, other_name)]
             if not re.search(r"\d{4}", text):
                 formats = [form.replace("%Y", "%y") for form in formats]
-            raise InputError(
+            doubt = Ambiguous(
                 f"In column '{column}', '{text}' could be {dates[text]} or {other[text]}, and no "
                 f"other value settles it. Set `input.date_format` to '{formats[0]}' or "
                 f"'{formats[1]}'."
             )
+            doubt.formats = formats
+            raise doubt
     return dates
 
 

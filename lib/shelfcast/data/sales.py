@@ -14,6 +14,7 @@ from shelfcast.config import MAX_PERIODS, Config, Input
 from shelfcast.data import periods
 from shelfcast.data.dates import read_dates
 from shelfcast.data.frames import from_arrow
+from shelfcast.data.predecessors import with_inherited
 from shelfcast.data.read import Reader
 from shelfcast.data.sources import Source, TableLike, spark_faults
 from shelfcast.data.timeline import Timeline, find_clock
@@ -62,7 +63,7 @@ def read_sales(
             f"There is no plan for {', '.join(given.ahead_columns.values())}. The forecast assumes "
             "that prices stay as they last were, and that other columns take their usual values."
         )
-    rows = rows.withColumn("planned", F.col("period") > timeline.origin)
+    rows = with_inherited(rows, config).withColumn("planned", F.col("period") > timeline.origin)
     return Sales(rows, timeline, int(survey.rows.sum()), has_plan, source.version, tuple(warnings))
 
 

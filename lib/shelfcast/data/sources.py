@@ -135,7 +135,9 @@ def _read_parquet(spark: SparkSession, path: str, location: str) -> DataFrame:
     for field in nanos:
         epoch = "TIMESTAMP_LTZ'1970-01-01 00:00Z'" if field.type.tz else "TIMESTAMP_NTZ'1970-01-01'"
         micros = f"{quoted(field.name)} div 1000"
-        frame = frame.withColumn(field.name, F.expr(f"timestampadd(MICROSECOND, {micros}, {epoch})"))
+        frame = frame.withColumn(
+            field.name, F.expr(f"timestampadd(MICROSECOND, {micros}, {epoch})")
+        )
     return frame
 
 

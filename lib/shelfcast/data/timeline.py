@@ -132,8 +132,10 @@ class Timeline:
         """Every period as the user would write it, in the type of their time column."""
         return self.clock.values(self.stamps())
 
+    def names(self) -> list[str]:
+        """Every period as text."""
+        unit = "M8[m]" if self.periods.unit == "hour" else "M8[D]"
+        return self.stamps().astype(unit if self.dated else int).astype(str).tolist()
+
     def name(self, period: int) -> str:
-        stamp = self.stamps()[period]
-        if not self.dated:
-            return str(stamp)
-        return str(stamp.astype("M8[m]" if self.periods.unit == "hour" else "M8[D]"))
+        return self.names()[period]

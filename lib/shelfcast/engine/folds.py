@@ -14,6 +14,8 @@ from shelfcast.models.arrays import last_known, mean_known
 from shelfcast.models.base import EACH_SERIES, Forecast, Model, Panel, Predictor, Unsuited
 from shelfcast.models.seasonal_naive import SeasonalNaive
 from shelfcast.models.smoothing import Ets, Ses
+from shelfcast.planning.life_cycle import LifeCycle
+from shelfcast.planning.zeros import screened
 
 FALLBACK = Ets()
 
@@ -35,6 +37,10 @@ def cutoffs(length: int, horizon: int, folds: int) -> tuple[int, ...]:
     gap = min(horizon, (room - horizon) // max(folds - 1, 1)) or 1
     backs = range(horizon, room + 1, gap)[:folds]
     return (*(origin - back for back in reversed(backs)), origin)
+
+
+def as_of(panel: Panel, cutoff: int) -> Panel:
+    return screened(panel.until(cutoff))
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def train(model: Model, sample: Panel | None, cuts: Sequence[int], live: bool = 
     for cutoff in cuts:
         reuse = model.costly and predictors and not (live and cutoff == cuts[-1])
         fresh = not reuse or isinstance(predictors[-1], Refusal)
-        predictors.append(_fit(model, sample.until(cutoff)) if fresh else predictors[-1])
+        predictors.append(_fit(model, as_of(sample, cutoff)) if fresh else predictors[-1])
     return Contender(model, predictors, time.perf_counter() - started)
 
 
@@ -114,7 +120,7 @@ class Attempt:
 
     def _predict(self, predictor: Predictor, rows: np.ndarray, divisible: bool) -> None:
         try:
-            self._keep(predictor.predict(self._take(rows)), rows)
+            self.keep(predictor.predict(self._take(rows)), rows)
         except Exception as error:
             if divisible and len(rows) > 1 and not isinstance(predictor, Refusal):
                 for half in np.array_split(rows, 2):  # Find the series at fault.
@@ -126,7 +132,7 @@ class Attempt:
     def _take(self, rows: np.ndarray) -> Panel:
         return self.panel if len(rows) == len(self.panel) else self.panel.take(rows)
 
-    def _keep(self, forecast: Forecast, rows: np.ndarray) -> None:
+    def keep(self, forecast: Forecast, rows: np.ndarray) -> None:
         self.values[0, rows] = forecast.mean if forecast.point is None else forecast.point
         self.values[1, rows] = forecast.mean
         self.values[2, rows] = np.nan if forecast.spread is None else forecast.spread
@@ -144,7 +150,7 @@ class Attempt:
     def _fall_back(self) -> None:
         rows = np.flatnonzero((self.status != 0) & (self.panel.counts > 0))
         if len(rows):
-            self._keep(FALLBACK.predict(self._take(rows)), rows)
+            self.keep(FALLBACK.predict(self._take(rows)), rows)
         self.values[:, self.panel.counts == 0] = 0
         rows = np.flatnonzero(~np.isfinite(self.values[2]).all(axis=1))
         if len(rows):
@@ -179,15 +185,23 @@ def _plain_spread(panel: Panel) -> np.ndarray:
     return np.where(seasonal[:, :1] < smoothed[:, :1], seasonal, smoothed)
 
 
-def run_models(views: Sequence[Panel], contenders: dict[int, Contender]) -> dict[str, np.ndarray]:
+def run_models(
+    views: Sequence[Panel], contenders: dict[int, Contender], newcomers: Predictor | None = None
+) -> dict[str, np.ndarray]:
     """For a panel as of each cut-off, arrays (series, origin, ...) named by field and model."""
     columns: dict[str, np.ndarray] = {}
+    lives, new = [LifeCycle(view) for view in views], views[-1].counts == 0
+    similar = newcomers.predict(views[-1].take(new)) if newcomers and new.any() else None
     for index, contender in contenders.items():
         started = time.perf_counter()
         attempts = [
             Attempt(contender.model, predictor, view)
             for predictor, view in zip(contender.predictors, views, strict=True)
         ]
+        for life, attempt in zip(lives, attempts, strict=True):
+            life.settle(attempt.values)
+        if similar:
+            attempts[-1].keep(similar, new)
         point, mean, spread = np.stack([attempt.values for attempt in attempts], axis=2)
         each = (time.perf_counter() - started) / len(point)
         fields = {"point": point, "mean": mean, "spread": spread}
@@ -218,4 +232,4 @@ def describe(views: Sequence[Panel]) -> dict[str, np.ndarray]:
         facts["mase_scale"], facts["rmsse_scale"] = scales(y, view.task.seasons[0])
         per_origin.append(facts)
     columns = {name: np.stack([facts[name] for facts in per_origin], axis=1) for name in facts}
-    return columns | {"adi": classes.adi, "cv2": classes.cv2}
+    return columns | {"adi": classes.adi, "cv2": classes.cv2, "stage": LifeCycle(whole).stage}

@@ -9,9 +9,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.data.frames import from_arrow
-from shelfcast.engine.folds import Contender, describe, run_models
-from shelfcast.engine.packing import Layout, outcome_schema, to_table
+from shelfcast.engine.folds import Contender, as_of, describe, run_models
+from shelfcast.engine.packing import Layout, outcome_schema, to_table, zero_runs
 from shelfcast.engine.staging import Staged
+from shelfcast.engine.training import Field
+from shelfcast.models.base import Predictor
+from shelfcast.models.trees.newcomers import Newcomers
 from shelfcast.session import cores
 
 # A bucket's numbers, with the models' working copies, stay well under a gigabyte.
@@ -26,6 +29,7 @@ class BucketJob:
     cutoffs: tuple[int, ...]
     contenders: dict[int, Contender]
     described: bool
+    newcomers: Predictor | None
 
     @property
     def schema(self) -> pa.Schema:
@@ -48,17 +52,19 @@ class BucketJob:
 
     def run(self, bucket: pa.Table) -> pa.Table:
         panel = self.layout.panel(bucket)
-        views = [panel.until(cutoff) for cutoff in self.cutoffs]
-        columns = {"series": panel.ids} | run_models(views, self.contenders)
-        return to_table(columns | (describe(views) if self.described else {}), self.schema)
+        views = [as_of(panel, cutoff) for cutoff in self.cutoffs]
+        columns = {"series": panel.ids} | run_models(views, self.contenders, self.newcomers)
+        if self.described:
+            columns |= describe(views) | {"zero_runs": zero_runs(views[-1])}
+        return to_table(columns, self.schema)
 
 
-def make_job(
-    staged: Staged, cutoffs: tuple[int, ...], contenders: list[Contender], on_driver: bool
-) -> BucketJob:
-    chosen = {i: each for i, each in enumerate(contenders) if each.model.on_driver == on_driver}
-    layout = staged.layout.serving(each.model for each in chosen.values())
-    return BucketJob(layout, cutoffs, chosen, described=not on_driver)
+def make_job(staged: Staged, field: Field, on_driver: bool) -> BucketJob:
+    contenders = enumerate(field.contenders.values())
+    chosen = {i: each for i, each in contenders if each.model.on_driver == on_driver}
+    models = [each.model for each in chosen.values()] + [Newcomers()] * bool(field.newcomers)
+    layout = staged.layout.serving(models)
+    return BucketJob(layout, field.cutoffs, chosen, not on_driver, field.newcomers)
 
 
 def bucketed(staged: Staged, job: BucketJob) -> tuple[DataFrame, int]:
@@ -99,15 +105,10 @@ def _driver_pass(staged: Staged, job: BucketJob) -> Iterator[DataFrame]:
             yield from_arrow(staged.frame.sparkSession, job.run(bucket))
 
 
-def forecast_all(
-    staged: Staged,
-    cutoffs: tuple[int, ...],
-    contenders: list[Contender],
-    stage: Callable[..., DataFrame],
-) -> DataFrame:
+def forecast_all(staged: Staged, field: Field, stage: Callable[..., DataFrame]) -> DataFrame:
     """A row per series: its keys and counts, and every model's forecasts from every cut-off."""
-    outcomes = grouped_pass(staged, make_job(staged, cutoffs, contenders, on_driver=False))
-    if (job := make_job(staged, cutoffs, contenders, on_driver=True)).contenders:
+    outcomes = grouped_pass(staged, make_job(staged, field, on_driver=False))
+    if (job := make_job(staged, field, on_driver=True)).contenders:
         outcomes = outcomes.join(stage(_driver_pass(staged, job)), "series")
     facts = staged.frame.drop(*staged.layout.columns[1:], "lines")
     return stage(outcomes.join(facts, "series"))

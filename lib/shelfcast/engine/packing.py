@@ -1,17 +1,19 @@
 """Between Spark and NumPy. In Spark a series is one row, with an array for each of its columns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfcast.combine.outcomes import PER_MODEL, Outcomes
-from shelfcast.models.base import Model, Panel, Task
+from shelfcast.models.base import Mark, Model, Panel, Task
+from shelfcast.planning.zeros import runs_of
 
 _STEP_FIELDS = ("point", "mean", "spread", "actual", "naive")
-_SERIES_FIELDS = {"adi": pa.float64(), "cv2": pa.float64()}
+_SERIES_FIELDS = {"adi": pa.float64(), "cv2": pa.float64(), "stage": pa.int8()}
+_SERIES_FIELDS |= {"zero_runs": pa.list_(pa.int32())}
 _WHOLE_FIELDS = {"status": np.int8, "demand_class": np.int8, "signed": bool, "whole": bool}
 
 
@@ -23,23 +25,29 @@ class Layout:
     length: int
     ahead: tuple[str, ...] = ()
     history: tuple[str, ...] = ()
+    planned: bool = False
+    closures: Mapping[int, np.ndarray] = field(default_factory=dict)
+    """Periods by store code."""
 
     def serving(self, models: Iterable[Model]) -> "Layout":
         """Only the columns that these models need."""
         models = list(models)
         if any(model.uses_features for model in models):
             return self
-        raw = self.task.config.input.ahead_columns if any(m.uses_ahead for m in models) else ()
-        return Layout(self.task, self.length, tuple(raw))
+        raw = self.without_features()
+        return raw if any(model.uses_ahead for model in models) else replace(raw, ahead=())
+
+    def without_features(self) -> "Layout":
+        return replace(self, ahead=tuple(self.task.config.input.ahead_columns), history=())
 
     @property
     def columns(self) -> list[str]:
-        return ["series", "groups", "period", "y", *self.ahead, *self.history]
+        return ["series", "groups", "in_plan", "period", "y", *self.ahead, *self.history]
 
     @property
     def cells(self) -> int:
         """The numbers held for one series."""
-        return (self.length + self.task.config.horizon) * (len(self.columns) - 2)
+        return (self.length + self.task.config.horizon) * (len(self.columns) - 3)
 
     def panel(self, table: pa.Table) -> Panel:
         table = table.sort_by("series")
@@ -53,15 +61,39 @@ class Layout:
             return values.reshape(len(table), width)
 
         names = self.task.config.input.group_columns
-        groups = flat(table["groups"]).reshape(len(table), len(names)).T
+        groups = dict(
+            zip(names, flat(table["groups"]).reshape(len(table), len(names)).T, strict=True)
+        )
         return Panel(
             self.task,
             table["series"].to_numpy(),
             dense("y", np.float64)[:, : self.length],
-            dict(zip(names, groups, strict=True)),
+            groups,
             {name: dense(name) for name in self.ahead},
             {name: dense(name)[:, : self.length] for name in self.history},
+            self._marks(groups[str(self.task.config.store_column)]) if self.closures else None,
+            table["in_plan"].to_numpy() if self.planned else None,
         )
+
+    def _marks(self, stores: np.ndarray) -> np.ndarray:
+        marks = np.zeros((len(stores), self.length), np.int8)
+        for store in self.closures.keys() & set(stores.tolist()):
+            marks[np.ix_(stores == store, self.closures[store])] = Mark.CLOSURE
+        return marks
+
+
+def zero_runs(panel: Panel) -> pa.Array:
+    """For each series, a flat list of the mark, the start and the end of each marked run."""
+    marks = np.zeros((len(panel), 1)) if panel.marks is None else panel.marks
+    found = np.vstack(
+        [
+            np.insert(np.column_stack(runs_of(marks == mark)), 1, mark, axis=1)
+            for mark in set(Mark) - {Mark.NONE}
+        ]
+    )
+    found = found[np.lexsort(found.T[[2, 0]])]
+    offsets = 3 * np.searchsorted(found[:, 0], np.arange(len(panel) + 1))
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), found[:, 1:].ravel().astype(np.int32))
 
 
 def flat(lists: pa.ChunkedArray | pa.Array) -> np.ndarray:
@@ -76,7 +108,7 @@ def outcome_schema(models: Iterable[int], described: bool) -> pa.Schema:
 
     columns = {"series": pa.int64()}
     if described:
-        shared = [field.name for field in fields(Outcomes) if field.name not in PER_MODEL]
+        shared = [each.name for each in fields(Outcomes) if each.name not in PER_MODEL]
         columns |= {name: kind(name) for name in shared} | _SERIES_FIELDS
     for index in models:
         columns |= {f"{name}_{index}": kind(name) for name in PER_MODEL}
@@ -86,12 +118,14 @@ def outcome_schema(models: Iterable[int], described: bool) -> pa.Schema:
 
 def to_table(columns: Mapping[str, np.ndarray], schema: pa.Schema) -> pa.Table:
     def array(values: np.ndarray, kind: pa.DataType) -> pa.Array:
+        if isinstance(values, pa.Array):
+            return values
         if not pa.types.is_list(kind):
             return pa.array(values, kind, from_pandas=True)
         offsets = np.arange(len(values) + 1, dtype=np.int32) * values[0].size
         return pa.ListArray.from_arrays(offsets, pa.array(values.ravel()).cast(kind.value_type))
 
-    return pa.table([array(columns[field.name], field.type) for field in schema], schema=schema)
+    return pa.table([array(columns[each.name], each.type) for each in schema], schema=schema)
 
 
 def to_outcomes(table: pa.Table | pa.RecordBatch, models: int, origins: int) -> Outcomes:
@@ -99,9 +133,9 @@ def to_outcomes(table: pa.Table | pa.RecordBatch, models: int, origins: int) -> 
         shape = (len(table), origins, -1) if name in _STEP_FIELDS else (len(table), origins)
         return flat(table[column]).reshape(shape)
 
-    def field(name: str) -> np.ndarray:
+    def whole(name: str) -> np.ndarray:
         if name not in PER_MODEL:
             return values(name, name)
         return np.stack([values(name, f"{name}_{index}") for index in range(models)], axis=1)
 
-    return Outcomes(**{each.name: field(each.name) for each in fields(Outcomes)})
+    return Outcomes(**{each.name: whole(each.name) for each in fields(Outcomes)})

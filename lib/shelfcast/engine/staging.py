@@ -56,6 +56,9 @@ def pack(featured: Featured, catalogue: DataFrame, given: Input, timeline: Timel
         "returns": F.sum("returns"),
         "unplanned": (timeline.horizon - F.count_if(~past & ~absent))
         * int(bool(given.ahead_columns)),
+        "in_plan": F.count_if(~past & ~absent) > 0,
+        "zeros": F.count_if(F.col("y") == 0),
+        "unseen": F.count_if(~F.isnan("y")) == 0,
         "last_seen": F.max(F.when(past & ~absent, F.col("period"))),
     }
     arrays = cells.groupBy("series").agg(
@@ -71,7 +74,11 @@ def tally(packed: DataFrame) -> tuple[dict[str, int], list[str]]:
     found = (
         packed.agg(
             F.count("*").alias("series"),
-            *(F.sum(name).alias(name) for name in ("rows", "summed", "gaps", "unknown", "returns")),
+            *(
+                F.sum(name).alias(name)
+                for name in ("rows", "summed", "gaps", "unknown", "returns", "zeros")
+            ),
+            F.count_if("unseen").alias("unseen_series"),
             F.count_if(F.col("unplanned") > 0).alias("unplanned_series"),
             F.count_if(F.size("changed") > 0).alias("changed_series"),
             F.count_distinct("series").alias("numbers"),

@@ -14,9 +14,12 @@ from shelfcast.engine.folds import Contender
 from shelfcast.engine.packing import outcome_schema, to_outcomes
 from shelfcast.engine.staging import Staged, by_hash
 from shelfcast.engine.tuning import Trial, tune
-from shelfcast.models.base import Model, Panel
+from shelfcast.models.base import Model, Panel, Predictor
 from shelfcast.models.defaults import default_models
 from shelfcast.models.neural.models import Network
+from shelfcast.models.trees.newcomers import Newcomers
+from shelfcast.planning.lead_time import LeadTimeDemand
+from shelfcast.planning.zeros import screened
 from shelfcast.progress import Progress
 
 # The backtest cells that weights and quantiles are learned from.
@@ -33,6 +36,8 @@ class Field:
     cutoffs: tuple[int, ...]
     contenders: dict[str, Contender]
     trials: list[Trial]
+    newcomers: Predictor | None
+    """For series with no history."""
 
     def live(self, attribute: str) -> dict:
         """An attribute of each live predictor that has it, by label."""
@@ -53,7 +58,7 @@ def train(staged: Staged, models: dict[str, Model], load: Load, progress: Progre
 
     specs = {spec.label: spec for spec in task.config.models}
     contenders, trials = {}, []
-    for label, model in (models or default_models(sample(), staged.count)).items():
+    for label, model in (models or default_models(sample().until(cuts[0]), staged.count)).items():
         if label in specs and specs[label].tune:
             with progress.step(f"tuning {label}"):
                 model, tried = tune(model, specs[label], sample(), cuts[0])
@@ -65,12 +70,24 @@ def train(staged: Staged, models: dict[str, Model], load: Load, progress: Progre
                 contenders[label] = folds.train(model, sample(), cuts)
         else:
             contenders[label] = folds.train(model, None, cuts)
-    return Field(cuts, contenders, trials)
+    return Field(cuts, contenders, trials, _newcomers(staged, progress))
 
 
-def learn_blend(outcomes: DataFrame, count: int, field: Field, config: Config) -> Blend:
+def _newcomers(staged: Staged, progress: Progress) -> Predictor | None:
+    if staged.counts["unseen_series"] in (0, staged.count):
+        return None
+    with progress.step("learning from similar series"):
+        sample = screened(staged.sample(staged.layout.serving([Newcomers()])))
+        return Newcomers().fit(sample) if sample.known.any() else None
+
+
+def learn_blend(
+    outcomes: DataFrame, count: int, field: Field, config: Config
+) -> tuple[Blend, LeadTimeDemand | None]:
     models, origins = len(field.contenders), len(field.cutoffs)
     size = _BLEND_CELLS // (config.horizon * origins)
     rows = outcomes.limit(1) if origins == 1 else by_hash(outcomes, count, size)
     table = rows.select(outcome_schema(range(models), True).names).toArrow().sort_by("series")
-    return learn(to_outcomes(table, models, origins), config, field.cutoffs)
+    sample = to_outcomes(table, models, origins)
+    blend = learn(sample, config, field.cutoffs)
+    return blend, LeadTimeDemand.learn(sample, blend) if config.lead_time else None

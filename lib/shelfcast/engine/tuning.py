@@ -34,7 +34,7 @@ def tune(model: Model, spec: ModelSpec, sample: Panel, cutoff: int) -> tuple[Mod
     panel = sample.until(cutoff)
     panel = panel.take(slice(_SLOW_SERIES)) if model.unit == EACH_SERIES else panel
     cuts = folds.cutoffs(panel.length, panel.horizon, folds=2)
-    views = [panel.until(cut) for cut in cuts]
+    views = [folds.as_of(panel, cut) for cut in cuts]
     facts = folds.describe(views)
     truth = Truth(*(facts[name][:, :-1] for name in Truth._fields))
     fixed = spec.model_extra or {}

@@ -6,9 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.data.grid import in_order, so_far
-from shelfcast.features.spec import HistorySpec
-
-_SEASONS_AVERAGED = 4
+from shelfcast.features.spec import SEASONS_AVERAGED, HistorySpec
 
 
 def with_history(grid: DataFrame, spec: HistorySpec, drivers: Iterable[str] = ()) -> DataFrame:
@@ -60,6 +58,6 @@ def deviation(value: Column, width: int) -> Column:
 
 def _season_mean(y: Column, cycle: int) -> Column:
     """The mean of this period and the same period in the seasons before."""
-    values = [y, *(F.lag(y, cycle * back).over(in_order()) for back in range(1, _SEASONS_AVERAGED))]
+    values = [y, *(F.lag(y, cycle * back).over(in_order()) for back in range(1, SEASONS_AVERAGED))]
     total = sum((F.coalesce(value, F.lit(0.0)) for value in values), F.lit(0.0))
     return F.try_divide(total, sum((value.isNotNull().cast("int") for value in values), F.lit(0)))

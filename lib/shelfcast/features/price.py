@@ -33,18 +33,11 @@ def with_prices(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFr
 
 def _rivals(config: Config) -> dict[str, Sequence[str]]:
     """For each comparison, the columns that the compared series share."""
-    given, features = config.input, config.features
-    if not given.keys:
-        return {"_store_impact": [], "_cannibalisation": []}
-
-    def other_keys(key: str) -> list[str]:
-        return [ours for ours, name in given.key_columns.items() if name != key]
-
-    category = [given.category_column] if given.category_column else []
-    # A lone key names the item, unless the config says that it is the store.
-    store = features.store or (given.keys[0] if len(given.keys) > 1 else "")
-    item = features.item or (given.keys[-1] if store != given.keys[-1] else "")
-    return {"_store_impact": other_keys(store), "_cannibalisation": other_keys(item) + category}
+    keys, category = config.input.key_columns, config.input.category_column
+    return {
+        "_store_impact": [key for key in keys if key != config.store_column],
+        "_cannibalisation": [key for key in [*keys, category] if key and key != config.item_column],
+    }
 
 
 def _against_others(price: str, group: str) -> Column:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from shelfcast.config import Features
 
+SEASONS_AVERAGED = 4
+
 # Lags and moving-average windows, by the shortest season.
 _DEFAULTS: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {
     24: ((1, 2, 3), (24, 72, 168, 672)),
@@ -42,3 +44,13 @@ class HistorySpec:
     def level_window(self) -> int:
         """The window that gives a series' recent level: the last but one."""
         return self.windows[max(len(self.windows) - 2, 0)]
+
+    @property
+    def week(self) -> int:
+        """The periods in a week, for data finer than weeks: a Sunday is compared with Sundays."""
+        return max([1, *(cycle for cycle in self.cycles if cycle in (5, 7, 24, 168))])
+
+    @property
+    def year(self) -> int:
+        """The cycle that stands for a year, or 0."""
+        return max([0, *(cycle for cycle in self.cycles if cycle in (4, 12, 52, 260, 364))])

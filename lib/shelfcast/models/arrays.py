@@ -65,11 +65,15 @@ def sum_by(member: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values[order], np.searchsorted(member[order], np.unique(member)))
 
 
+def running_total(values: np.ndarray) -> np.ndarray:
+    """Position k on the last axis holds the sum of the first k values."""
+    return np.pad(values.cumsum(axis=-1), [(0, 0)] * (values.ndim - 1) + [(1, 0)])
+
+
 def centred_mean(values: np.ndarray, width: int) -> np.ndarray:
     """The mean of the known values in a window around each period, as wide at the ends."""
     length, known = values.shape[-1], ~np.isnan(values)
     start = np.clip(np.arange(length) - width // 2, 0, max(length - width, 0))
     end = np.minimum(start + width, length)
-    padding = [(0, 0)] * (values.ndim - 1) + [(1, 0)]
-    totals = (np.pad(each.cumsum(axis=-1), padding) for each in (np.where(known, values, 0), known))
+    totals = (running_total(each) for each in (np.where(known, values, 0), known))
     return ratio(*(total[..., end] - total[..., start] for total in totals))

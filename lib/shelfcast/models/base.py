@@ -1,7 +1,8 @@
 """What a model is given, what it returns, and the protocol between."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -24,6 +25,18 @@ EACH_SERIES = "<each series>"
 
 class Unsuited(Exception):
     """Raised by a model that finds, while fitting, that the data does not suit it."""
+
+
+class Mark(IntEnum):
+    """Why a period had no sale, where that was not chance."""
+
+    NONE = 0
+    STOCK_OUT = 1
+    CLOSURE = 2
+    ASLEEP = 3
+    """Out of season."""
+    SILENT = 4
+    """The run of zeros has not ended."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,10 @@ class Panel:
     """Prices, known-ahead columns and their features, through the horizon."""
     history: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Features as of each period up to the origin."""
+    marks: np.ndarray | None = None
+    """A Mark for each period."""
+    planned: np.ndarray | None = None
+    """Which series the plan lists, if there is one."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -75,6 +92,17 @@ class Panel:
     @cached_property
     def known(self) -> np.ndarray:
         return ~np.isnan(self.y)
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        """The zeros that are taken as unknown."""
+        if self.marks is None:
+            return np.zeros(self.y.shape, bool)
+        return (self.marks == Mark.STOCK_OUT) | (self.marks == Mark.CLOSURE)
+
+    @cached_property
+    def as_sold(self) -> np.ndarray:
+        return self.y if self.marks is None else np.where(self.hidden, 0, self.y)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -125,20 +153,19 @@ class Panel:
             y=self.y[:, :end],
             ahead={name: values[:, : end + self.horizon] for name, values in self.ahead.items()},
             history={name: values[:, :end] for name, values in self.history.items()},
+            marks=None if self.marks is None else self.marks[:, :end],
         )
 
     def take(self, rows: np.ndarray | slice) -> "Panel":
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
-        return Panel(
-            self.task,
-            self.ids[rows],
-            self.y[rows],
-            *(
-                {name: values[rows] for name, values in arrays.items()}
-                for arrays in (self.groups, self.ahead, self.history)
-            ),
-        )
+
+        def taken(values: Any) -> Any:
+            if isinstance(values, Mapping):
+                return {name: each[rows] for name, each in values.items()}
+            return values[rows] if isinstance(values, np.ndarray) else values
+
+        return Panel(*(taken(getattr(self, each.name)) for each in fields(self)))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,26 @@
 """The models that a run uses when its config names none."""
 
-from shelfcast.models.autoregression import Autoregression
+import numpy as np
+
 from shelfcast.models.base import Model, Panel
-from shelfcast.models.factors import Factors
-from shelfcast.models.smoothing import Ets
-from shelfcast.models.trees.models import Xgboost
+from shelfcast.models.registry import MODELS
+
+# With fewer series than this, a model that seldom helps costs too little to leave out.
+_MANY = 200
 
 
 def default_models(sample: Panel, series: int) -> dict[str, Model]:
-    return {
-        "xgboost": Xgboost(),
-        "factors": Factors(),
-        "ets": Ets(),
-        "autoregression": Autoregression(),
+    task, sold = sample.task, np.abs(sample.y) > 0
+    selling = sample.known & np.logical_or.accumulate(sold, axis=1)
+    sparse = sold.sum() < 0.7 * selling.sum()
+    promoted = bool(task.config.input.ahead_columns) and not sparse
+    hourly, many = task.seasons[0] == 24, series >= _MANY
+    wanted = {
+        "xgboost": True,
+        "elasticity": promoted,
+        "factors": not (many and hourly),
+        "ets": not (many and (hourly or promoted)),
+        "autoregression": not (many and (sparse or promoted)),
+        "imapa": sparse and task.spec.week == 1,
     }
+    return {name: MODELS[name]() for name in wanted if wanted[name]}

@@ -97,7 +97,8 @@ def _cycles(panel: Panel) -> list[_Cycle]:
     elapsed = calendar["elapsed"].to_numpy()
     first = panel.task.seasons[0]
     dated = "month" in calendar or "quarter" in calendar
-    lengths = [m for m in panel.task.spec.cycles if not (dated and m == _periods_a_year(panel))]
+    # Calendar fields stand in for the year, since it is not made of whole weeks.
+    lengths = [m for m in panel.task.spec.cycles if not (dated and m == panel.task.spec.year)]
     cycles = [_Cycle(elapsed % m, elapsed // m) for m in lengths]
     if not dated:  # A long season of numbered periods is first taken in coarse steps.
         cycles[:0] = [_Cycle(elapsed % m // 4, elapsed // m) for m in lengths if m == first > 24]
@@ -111,11 +112,6 @@ def _cycles(panel: Panel) -> list[_Cycle]:
         if (events := calendar.filter(like="event_")).size:
             cycles.insert(0, _Cycle(_event_kinds(events), year))
     return cycles
-
-
-def _periods_a_year(panel: Panel) -> int:
-    """The cycle that calendar fields stand in for, since years are not whole weeks."""
-    return next((m for m in panel.task.spec.cycles if m in (4, 12, 52, 260, 364)), 0)
 
 
 def _event_kinds(events: pd.DataFrame) -> np.ndarray:

@@ -96,8 +96,8 @@ class Gate:
         given, origin = self.config.input, self.timeline.origin
         if len(given.keys) < 2:
             return
-        name = self.config.features.store or given.keys[0]
-        series = self.staged.frame.withColumn("store", F.col(f"key_{given.keys.index(name)}"))
+        name = given.key_columns[key := str(self.config.store_column)]
+        series = self.staged.frame.withColumn("store", F.col(key))
         stores = series.groupBy("store").agg(F.max("last_seen").alias("last_seen"))
         if self.previous:
             was = of_run(self.previous.series, self.previous.live.run_id)

@@ -70,6 +70,8 @@ def prune(store: Store, keep: int) -> list[str]:
         if not run["live"] and run["outcome"] != "running"
     ]
     tables = set(store.tables())
+    for run_id in doomed:
+        store.drop_page(run_id)
     # `archive` goes first, so nothing half pruned can go live, and `runs` last, so this can resume.
     for table in sorted(tables, key=lambda name: (name == "runs", name != "archive")):
         if doomed and table != "forecasts":

@@ -14,7 +14,10 @@ from shelfcast.combine.classes import CLASSES
 from shelfcast.combine.metrics import METRICS, Sums, finish, interval_sums
 from shelfcast.combine.outcomes import FAILED, FELL_BACK, FITTED, Outcomes
 from shelfcast.combine.quantiles import Centre
-from shelfcast.engine.packing import to_outcomes
+from shelfcast.engine.packing import flat, to_outcomes
+from shelfcast.models.base import Mark
+from shelfcast.planning.lead_time import LeadTimeDemand
+from shelfcast.planning.life_cycle import STAGES
 from shelfcast.tables.schemas import SCORES, Schemas
 
 _STATUS = np.array(["ok", "fallback", "failed"])
@@ -31,6 +34,7 @@ class Results:
     labels: tuple[str, ...]
     times: pa.Array
     """Every period's label."""
+    lead_time: LeadTimeDemand | None
 
     @property
     def schemas(self) -> Schemas:
@@ -44,27 +48,42 @@ class Results:
     def rows(self, table: str, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """A table's rows: the keys, then the columns that its schema gives."""
         keys, kinds = list(self.blend.config.input.key_columns), self.schemas.columns(table)
-        for batch in self._batches(batches):
+        for batch in (_Batch(self, *each) for each in self.slices(batches)):
             for columns in getattr(batch, table)():
                 arrays = [batch.packed[key].take(columns["row"]) for key in keys]
                 arrays += [
-                    _array(columns[name], kind, len(columns["row"])) for name, kind in kinds.items()
+                    as_array(columns[name], kind, len(columns["row"]))
+                    for name, kind in kinds.items()
                 ]
                 yield pa.record_batch(arrays, [*keys, *kinds])
 
     def sums(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """What the `metrics` table adds up."""
-        for batch in self._batches(batches):
-            yield pa.RecordBatch.from_pylist(list(batch.sums()), SUMS)
+        for each in self.slices(batches):
+            yield pa.RecordBatch.from_pylist(list(_Batch(self, *each).sums()), SUMS)
 
-    def _batches(self, batches: Iterator[pa.RecordBatch]) -> Iterator["_Batch"]:
+    def slices(
+        self, batches: Iterator[pa.RecordBatch]
+    ) -> Iterator[tuple[pa.RecordBatch, Outcomes]]:
         config, origins = self.blend.config, len(self.blend.cutoffs)
         cells = origins * config.horizon * (len(self.labels) + len(config.quantiles))
         size = max(_SLICE_CELLS // cells, 1)
         for batch in batches:
             for start in range(0, len(batch), size):
                 packed = batch.slice(start, size)
-                yield _Batch(self, packed, to_outcomes(packed, len(self.labels), origins))
+                yield packed, to_outcomes(packed, len(self.labels), origins)
+
+    def dated(
+        self, centre: Centre, quantiles: np.ndarray, cutoffs: tuple[int, ...], kept: Any = True
+    ) -> Columns:
+        """A row for each series, origin and step that is kept."""
+        kept = np.broadcast_to(kept, centre.mean.shape)
+        row, fold, step = np.nonzero(kept)
+        origin = np.array(cutoffs)[fold]
+        columns = dict(zip(self.blend.config.quantile_columns, quantiles[:, kept], strict=True))
+        columns |= {"forecast": centre.point[kept], "mean": centre.mean[kept], "step": step + 1}
+        times = {"time": self.times.take(origin + step + 1), "origin": self.times.take(origin)}
+        return columns | times | {"row": row}
 
 
 SUMS = pa.schema(
@@ -74,7 +93,7 @@ SUMS = pa.schema(
 FAILURE = "failure: "
 
 
-def _array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
+def as_array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     if isinstance(values, str | pa.Scalar):
         return pa.repeat(values, length)
     return values if isinstance(values, pa.Array) else pa.array(values, kind, from_pandas=True)
@@ -94,7 +113,8 @@ class _Batch:
         used = (self.weights > _NEGLIGIBLE).sum(axis=1)
         choice = np.where(used == 1, self.weights.argmax(axis=1), len(self.labels) + (used == 0))
         columns = self._live(len(self.labels))
-        names = pa.array([*self.labels, "blend", "fallback"])
+        choice[np.isnan(self.outcomes.level[:, -1])] += 1
+        names = pa.array([*self.labels, "blend", "fallback", "similar_series"])
         yield columns | {"model": names.take(choice[columns["row"]])}
 
     def model_forecasts(self) -> Iterator[Columns]:
@@ -105,7 +125,7 @@ class _Batch:
         actual = self.outcomes.actual[:, :-1]
         for model, label in enumerate(self.results.compared):
             forecast = self.blend.backtest(self.outcomes, model)
-            columns = self._dated(*forecast, self.blend.cutoffs[:-1], ~np.isnan(actual))
+            columns = self.results.dated(*forecast, self.blend.cutoffs[:-1], ~np.isnan(actual))
             yield columns | {"model": label, "actual": actual[~np.isnan(actual)]}
 
     def series_metrics(self) -> Iterator[Columns]:
@@ -121,6 +141,7 @@ class _Batch:
     def series(self) -> Iterator[Columns]:
         fitted, attributes = self.status == FITTED, self.config.input.attribute_columns
         reasons = zip(*(self._reasons(model) for model in range(len(self.labels))), strict=True)
+        stages = [STAGES[code] for code in self.packed["stage"].to_pylist()]
         named = pa.table({name: self.packed[ours] for ours, name in attributes.items()})
         yield self._scores(len(self.labels)) | {
             "row": self.row,
@@ -130,11 +151,42 @@ class _Batch:
             "status": np.select([fitted.all(1), fitted.any(1)], ["ok", "partial"], "fallback"),
             "reason": [self._why(each) for each in reasons],
             "models": [self._mix(weights) for weights in self.weights.tolist()],
+            "life_cycle": [stage for stage, _ in stages],
+            "life_cycle_reason": [reason for _, reason in stages],
+            "recent_mean": self.outcomes.level[:, -1],
+            "forecast_mean": self.blend.centre(
+                self.outcomes, self.live, len(self.labels)
+            ).mean.mean((1, 2)),
             "last_seen": self.results.times.take(self.packed["last_seen"]),
             "unplanned_periods": self.packed["unplanned"],
             "attribute_values": [json.dumps(row, ensure_ascii=False) for row in named.to_pylist()]
             or "{}",
         }
+
+    def zero_runs(self) -> Iterator[Columns]:
+        runs, times = self.packed["zero_runs"], self.results.times
+        mark, start, end = flat(runs).reshape(-1, 3).T
+        yield {
+            "row": np.repeat(self.row, runs.value_lengths().to_numpy() // 3),
+            "cause": np.array([each.name.lower() for each in Mark])[mark],
+            "first_period": times.take(start),
+            "last_period": times.take(end - 1),
+            "periods": end - start,
+        }
+
+    def lead_times(self) -> Iterator[Columns]:
+        assert self.config.lead_time and self.results.lead_time
+        ours = {name: column for column, name in self.config.input.attribute_columns.items()}
+        periods, level = (
+            self.packed[ours[given]].cast(pa.float64()).to_numpy()
+            if isinstance(given, str)
+            else np.full(len(self.row), given)
+            for _, given in self.config.lead_time
+        )
+        mean, quantile = self.results.lead_time.of(self.outcomes, periods.astype(int), level)
+        columns = {"row": self.row, "lead_time": periods.astype(int), "service_level": level}
+        safety = (quantile - mean).clip(0)
+        yield columns | {"mean": mean, "quantile": quantile, "safety_stock": safety}
 
     def sums(self) -> Iterator[dict[str, Any]]:
         classes = self.outcomes.demand_class[:, -1]
@@ -186,23 +238,8 @@ class _Batch:
         return ", ".join(f"{label} {-weight:.0%}" for weight, label in used)
 
     def _live(self, model: int) -> Columns:
-        centre, quantiles = self.blend.forecast(self.outcomes, self.live, model)
-        return self._dated(
-            centre, quantiles, self.blend.cutoffs[-1:], np.ones_like(centre.mean, bool)
-        )
-
-    def _dated(
-        self, centre: Centre, quantiles: np.ndarray, cutoffs: tuple[int, ...], kept: np.ndarray
-    ) -> Columns:
-        row, fold, step = np.nonzero(kept)
-        origin, times = np.array(cutoffs)[fold], self.results.times
-        columns = dict(zip(self.config.quantile_columns, quantiles[:, kept], strict=True))
-        columns |= {"forecast": centre.point[kept], "mean": centre.mean[kept], "step": step + 1}
-        return columns | {
-            "row": row,
-            "time": times.take(origin + step + 1),
-            "origin": times.take(origin),
-        }
+        forecast = self.blend.forecast(self.outcomes, self.live, model)
+        return self.results.dated(*forecast, self.blend.cutoffs[-1:])
 
     def _sums(self, model: int) -> dict[str, Sums]:
         """Each score's two sums for each series."""

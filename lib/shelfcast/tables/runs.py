@@ -38,10 +38,6 @@ _PACKAGES = (
 _PRESUMED_DEAD = timedelta(hours=48)
 
 
-class Refused(InputError):
-    """The run finished and kept its tables, but may not go live."""
-
-
 class Run:
     def __init__(
         self, store: Store, config: Config, run_id: str | None, progress: Progress
@@ -56,6 +52,7 @@ class Run:
             "versions": _versions() | {"spark": store.spark.version},
             "process": f"{_process(os.getpid())} {uuid.uuid4().hex[:8]}",
         }
+        self.record |= {"seconds": progress.seconds, "warnings": progress.warnings}
         self.retried = self.wrote = False
         self._staged = 0
 
@@ -86,7 +83,6 @@ class Run:
         raise InputError(f"Run {run_id} saved no network labelled '{label}' in this output.")
 
     def save(self) -> None:
-        self.record |= {"seconds": self.progress.seconds, "warnings": self.progress.warnings}
         self.store.write_rows("runs", [self.record], schemas.RUNS, self.id)
 
     @contextmanager
@@ -98,12 +94,21 @@ class Run:
         try:
             yield self
         except BaseException as error:
-            outcome = "refused" if isinstance(error, Refused) else "failed"
-            self.record |= {"outcome": outcome, "message": redact(str(error))[:4000]}
+            if self.record["outcome"] == "running":
+                self.record |= {"outcome": "failed", "message": redact(str(error))[:4000]}
             with suppress(Exception):  # What went wrong first matters more.
                 self._finish()
             raise
         self._finish()
+        if self.record["outcome"] == "refused":
+            raise InputError(self.record["message"])
+
+    def refuse(self, faults: list[str]) -> None:
+        """The run goes on to its end, and then raises."""
+        listed = "".join(f"\n  {fault}" for fault in faults)
+        advice = "Its tables are kept for inspection. If this is as it should be, add --force."
+        message = f"Run {self.id} was not published:{listed}\n{advice}"
+        self.record |= {"outcome": "refused", "message": message}
 
     def _finish(self) -> None:
         _drop_staged(self.store, self.record["process"])

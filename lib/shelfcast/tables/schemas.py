@@ -19,6 +19,8 @@ _INSTANT = pa.timestamp("us", "UTC")
 # Lists and maps are stored as JSON, which every Delta reader can load.
 _JSON = _TEXT
 _SCORES = dict.fromkeys(SCORES, _NUMBER)
+# The scores that suit a total as well as a series.
+_SUMMED = dict.fromkeys(("wape", "naive_wape", "bias", "coverage"), _NUMBER)
 
 RUNS = pa.schema(
     {
@@ -44,6 +46,10 @@ IMPORTANCES = pa.schema({"model": _TEXT, "feature": _TEXT, "importance": _NUMBER
 TRIALS = pa.schema(
     {"model": _TEXT, "trial": _COUNT, "error": _NUMBER, "winner": pa.bool_(), "settings": _TEXT}
 )
+SCORECARD = pa.schema(
+    {"level": _TEXT, "step": _COUNT, "series": _TEXT, "rows": _COUNT, "missed": _NUMBER} | _SUMMED
+)
+REPORT_DATA = pa.schema({"data": _JSON})
 NETWORKS = pa.schema({"model": _TEXT, "description": _TEXT, "weights": pa.binary()})
 
 # Every table but `forecasts` keeps its rows by run.
@@ -54,6 +60,11 @@ RUN_TABLES = (
     "model_forecasts",
     "series_metrics",
     "backtests",
+    "totals",
+    "lead_times",
+    "zero_runs",
+    "scorecard",
+    "report_data",
     "features",
     "importances",
     "trials",
@@ -82,9 +93,18 @@ class Schemas:
             "model_forecasts": dated,
             "backtests": dated | {"step": _COUNT, "actual": _NUMBER},
             "series_metrics": {"model": _TEXT, "weight": _NUMBER} | verdict | _SCORES,
+            "totals": {"level": _TEXT}
+            | {name: kind for name, kind in dated.items() if name not in ("forecast", "model")}
+            | _SUMMED,
+            "lead_times": {"lead_time": _COUNT}
+            | dict.fromkeys(("service_level", "mean", "quantile", "safety_stock"), _NUMBER),
+            "zero_runs": {"cause": _TEXT, "first_period": self.time, "last_period": self.time}
+            | {"periods": _COUNT},
             "series": {"demand_class": _TEXT, "adi": _NUMBER, "cv2": _NUMBER}
             | verdict
-            | {"models": _TEXT, "error": _NUMBER, "naive_error": _NUMBER}
+            | {"life_cycle": _TEXT, "life_cycle_reason": _TEXT}
+            | {"recent_mean": _NUMBER, "forecast_mean": _NUMBER}
+            | {"models": _TEXT, "error": _NUMBER, "naive_error": _NUMBER, "wape": _NUMBER}
             | {"last_seen": self.time, "unplanned_periods": _COUNT}
             | {"attribute_values": _JSON},
         }[table]
@@ -92,14 +112,26 @@ class Schemas:
 
 def refuse_clashes(config: Config) -> None:
     """Keys and time keep their names in the output, so those must not be names of ours."""
-    schemas = Schemas(config, _COUNT)
-    dated = {name for table in ("archive", "backtests") for name in schemas.columns(table)}
-    others = {name for table in ("series", "series_metrics") for name in schemas.columns(table)}
-    given = config.input
-    for name in [*given.keys, given.time]:
-        if name.casefold() in ({"run_id"} | dated | (others if name in given.keys else set())) - {
-            "time"
-        }:
+    schemas, given = Schemas(config, _COUNT), config.input
+    summed = [name for level in config.totals or () for name in level]
+    summed += (
+        [given.category or given.attributes[0]]
+        if config.totals is None and given.attributes
+        else []
+    )
+    theirs = {
+        ("archive", "backtests", "totals"): [*given.keys, given.time],
+        (
+            "series",
+            "series_metrics",
+            "zero_runs",
+            *["lead_times"] * bool(config.lead_time),
+        ): given.keys,
+        ("totals",): summed,
+    }
+    for tables, names in theirs.items():
+        ours = {"run_id", *(name for table in tables for name in schemas.columns(table))} - {"time"}
+        for name in (name for name in names if name.casefold() in ours):
             raise InputError(
                 f"Column '{name}' clashes with a column of the output tables. Rename it, or add "
                 f'`derive: {{my_{name}: "`{name}`"}}` to `input` and use my_{name} in its place.'

@@ -51,6 +51,12 @@ class Store:
     def prepare(self) -> None:
         """Make the place for tables, if there is none."""
 
+    def write_page(self, run_id: str, page: str) -> str | None:
+        """Keep a run's report as a file, where the output can hold files, and say where."""
+        return None
+
+    def drop_page(self, run_id: str) -> None: ...
+
     def _sql_name(self, table: str) -> str:
         raise NotImplementedError
 
@@ -163,6 +169,16 @@ class _Folder(Store):
 
     def drop(self, table: str) -> None:
         self.files.remove(self.address(table))
+
+    def write_page(self, run_id: str, page: str) -> str:
+        self.files.write(self._page(run_id), page.encode())
+        return self._page(run_id)
+
+    def drop_page(self, run_id: str) -> None:
+        self.files.remove(self._page(run_id))
+
+    def _page(self, run_id: str) -> str:
+        return self.address(f"reports/{run_id.replace(':', '~')}.html")
 
     def read(self, table: str) -> DataFrame:
         return self.spark.read.format("delta").load(self.address(table))

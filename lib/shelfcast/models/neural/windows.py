@@ -1,6 +1,6 @@
 """Network inputs: scaled windows of the last values, and tags for the periods to forecast."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -154,4 +154,4 @@ def pool(panel: Panel, owners: np.ndarray) -> tuple[Panel, np.ndarray, np.ndarra
         else ratio(summed(share * values), covered(values))
         for name, values in panel.ahead.items()
     }
-    return replace(panel, ids=vocabulary, y=y, groups={}, ahead=ahead, history={}), member, share
+    return Panel(panel.task, vocabulary, y, ahead=ahead), member, share

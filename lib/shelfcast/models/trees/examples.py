@@ -8,6 +8,7 @@ import numpy as np
 
 from shelfcast.models.arrays import codes_in, mean_known, ratio, signed_exp, signed_log
 from shelfcast.models.base import Panel
+from shelfcast.models.trees.recall import Recall
 from shelfcast.models.trees.transforms import Chain, Transform
 
 _MOST_CATEGORIES = 250
@@ -42,7 +43,7 @@ def training_cells(panel: Panel, steps: int, budget: int) -> Cells:
     """Up to `budget` known targets, each with a step whose origin has seen a sale."""
     first_sale = np.where(panel.known & (panel.y != 0), np.arange(panel.length), panel.length)
     reach = np.minimum(np.arange(panel.length) - first_sale.min(axis=1)[:, None], steps)
-    series, target = np.nonzero(panel.known & (reach > 0))
+    series, target = np.nonzero((panel.known | panel.hidden) & (reach > 0))
     choices = reach[series, target]
     total = int(choices.sum())
     # A stride through all (target, step) pairs spreads the budget over every target.
@@ -52,7 +53,10 @@ def training_cells(panel: Panel, steps: int, budget: int) -> Cells:
     ends = np.cumsum(choices)
     cell = np.searchsorted(ends, picked, "right")
     step = ends[cell] - picked
-    return Cells(series[cell], target[cell] - step, step)
+    series, target = series[cell], target[cell]
+    # Only from inside a stock-out are its zeros targets: they teach how long a silence lasts.
+    kept = ~panel.hidden[series, target] | panel.hidden[series, target - step]
+    return Cells(series[kept], (target - step)[kept], step[kept])
 
 
 def future_cells(panel: Panel, steps: np.ndarray) -> Cells:
@@ -84,12 +88,7 @@ def _words(sample: Panel) -> dict[str, np.ndarray]:
     return listed | {name: sample.words(name, _MOST_CATEGORIES) for name in sample.task.text}
 
 
-def _at(values: np.ndarray, series: np.ndarray, period: np.ndarray) -> np.ndarray:
-    found = values[series, np.maximum(period, 0)]
-    return np.where(period >= 0, found, np.nan) if period.min(initial=0) < 0 else found
-
-
-def _ahead(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.ndarray]:
+def ahead(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.ndarray]:
     """What belongs to the series, or to the period being forecast."""
     series, target, calendar = cells.series, cells.target, panel.calendar
     columns = {name: values[series, target] for name, values in panel.ahead.items()}
@@ -107,8 +106,8 @@ def direct(
     panel: Panel, cells: Cells, steps: Sequence[Transform], vocabulary: Vocabulary
 ) -> Examples:
     spec, (series, origin, step) = panel.task.spec, cells
-    history = {"y": panel.y, **panel.history}
-    now = {name: values[series, origin] for name, values in history.items()}
+    recall = Recall(panel, series, origin)
+    now = {name: recall(name) for name in recall.values}
     overall, latest = now.pop("mean_all"), now.pop("latest")
     level = now[f"mean_{spec.level_window}"]
     level = np.where(np.isnan(level), overall, level)
@@ -128,11 +127,11 @@ def direct(
             amounts[name] = now.pop(name)
     for cycle in spec.cycles:
         same = cells.target - cycle * -(-step // cycle)  # The latest period of the target's phase.
-        amounts[f"season_{cycle}"] = _at(panel.y, series, same)
-        amounts[f"season_mean_{cycle}"] = _at(history[f"season_mean_{cycle}"], series, same)
+        amounts[f"season_{cycle}"] = recall("y", same)
+        amounts[f"season_mean_{cycle}"] = recall(f"season_mean_{cycle}", same)
     columns = {name: chain.apply(values) for name, values in amounts.items()}
     columns |= now | {name: ratio(now[name], size) for name in deviations}
-    columns |= _seasonal_moves(panel, cells) | _ahead(panel, cells, vocabulary)
+    columns |= _seasonal_moves(recall, cells) | ahead(panel, cells, vocabulary)
     for price in panel.task.config.input.prices:
         for name in [name for name in now if name.startswith(f"{price}_mean")]:
             columns[name] = ratio(columns[price], now[name])
@@ -140,16 +139,16 @@ def direct(
     return Examples(dict(sorted(columns.items())), chain, size)
 
 
-def _seasonal_moves(panel: Panel, cells: Cells) -> dict[str, np.ndarray]:
+def _seasonal_moves(recall: Recall, cells: Cells) -> dict[str, np.ndarray]:
     """How demand moved from the origin to the target, one long season ago."""
-    spec, series = panel.task.spec, cells.series
+    spec = recall.panel.task.spec
     short = spec.windows[0]
     moves = {}
     for cycle in (cycle for cycle in spec.cycles if cycle > 2 * short):
         back = cycle * -(-cells.step // cycle)
         around = np.minimum(cells.target - back + short // 2, cells.origin)
-        then = _at(panel.history[f"log_mean_{short}"], series, around)
-        before = _at(panel.history[f"log_mean_{spec.level_window}"], series, cells.origin - back)
+        then = recall(f"log_mean_{short}", around)
+        before = recall(f"log_mean_{spec.level_window}", cells.origin - back)
         moves[f"season_move_{cycle}"] = then - before
     return moves
 
@@ -167,10 +166,10 @@ def recursive(
     values = chain.apply(window.T)
     values = np.diff(values, axis=0) if "difference" in steps else values[1:]
     lags = {f"lag_{lag}": column for lag, column in enumerate(values[::-1], 1)}
-    return Examples(lags | _ahead(panel, cells, vocabulary), chain, size)
+    return Examples(lags | ahead(panel, cells, vocabulary), chain, size)
 
 
 def raw_windows(panel: Panel, cells: Cells, lags: int) -> np.ndarray:
     """The values up to each origin, with the latest known value standing for an unknown one."""
-    periods = cells.origin[:, None] + np.arange(-lags, 1)
-    return _at(panel.history["latest"], cells.series[:, None], periods).astype(float)
+    recall = Recall(panel, cells.series, cells.origin)
+    return np.column_stack([recall("latest", cells.origin + lag) for lag in range(-lags, 1)]) * 1.0

@@ -55,7 +55,7 @@ class Trained:
         spread = 1.25 * np.exp(design @ self.noise) * level
         if self.model.strategy == "recursive":  # It has only seen errors one step ahead.
             spread *= np.arange(1, panel.horizon + 1) ** 0.25
-        return Forecast(_unbiased(point, self.lift), point, spread)
+        return Forecast(unbiased(point, self.lift), point, spread)
 
     def _point(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
         predicted = self.booster.inplace_predict(examples.matrix(), validate_features=False)
@@ -95,7 +95,7 @@ def train(model: "Trees", sample: Panel) -> Trained:
     cells = make.training_cells(sample, config.horizon if direct else 1, model.examples)
     if len(cells.step) < _FEWEST_EXAMPLES:
         raise Unsuited("too little history to learn from")
-    examples, actual = trained.examples(sample, cells), sample.y[cells.series, cells.target]
+    examples, actual = trained.examples(sample, cells), sample.as_sold[cells.series, cells.target]
     counts = set(transforms) <= {"scale"} and not sample.signed.any()
     label = examples.chain.apply(np.where(sample.signed[cells.series], actual, actual.clip(0)))
     if "scale" in transforms:  # A jump from a level near zero would outweigh all else.
@@ -123,8 +123,8 @@ def train(model: "Trees", sample: Panel) -> Trained:
     predicted = np.zeros(len(actual))
     predicted[check] = trained.booster.inplace_predict(matrix[check], validate_features=False)
     point, size = examples.chain.undo(predicted)[check], examples.size[check]
-    trained.lift = _fit_lift(point, actual[check]) if "log1p" in transforms else np.zeros((2, 1))
-    misses = ratio(np.abs(actual[check] - _unbiased(point, trained.lift)), size, 0.0)
+    trained.lift = fit_lift(point, actual[check]) if "log1p" in transforms else np.zeros((2, 1))
+    misses = ratio(np.abs(actual[check] - unbiased(point, trained.lift)), size, 0.0)
     design = _design(point, size, cells.step[check])
     trained.noise = fit_loglinear(design, misses, np.array([-1.0, 0.5, 0.0, 0.1]), strength=5)
     return trained
@@ -142,7 +142,7 @@ def _design(point: np.ndarray, size: np.ndarray, step: np.ndarray) -> np.ndarray
     return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
 
-def _fit_lift(point: np.ndarray, actual: np.ndarray) -> np.ndarray:
+def fit_lift(point: np.ndarray, actual: np.ndarray) -> np.ndarray:
     """Undoing a logarithm falls short of the mean. This measures by how much, at each size."""
     order = np.argsort(point)
     parts = np.array_split(order, int(np.clip(len(order) // 1000, 1, 8)))
@@ -151,5 +151,5 @@ def _fit_lift(point: np.ndarray, actual: np.ndarray) -> np.ndarray:
     return np.array([sizes, np.clip(lifts, -0.5, 3)])
 
 
-def _unbiased(point: np.ndarray, lift: np.ndarray) -> np.ndarray:
+def unbiased(point: np.ndarray, lift: np.ndarray) -> np.ndarray:
     return point + np.abs(point) * np.interp(point, *lift)

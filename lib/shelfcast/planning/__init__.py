@@ -1,0 +1,1 @@
+"""What planners need beyond a number per period. NumPy only."""

@@ -1,0 +1,188 @@
+"""What the page shows, in plain values. Spark aggregates, so it stays small for any data."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from shelfcast.data.frames import code, column
+from shelfcast.data.timeline import Timeline
+from shelfcast.engine.staging import Staged
+from shelfcast.models.arrays import mean_known
+from shelfcast.models.base import Panel
+from shelfcast.planning.zeros import screened
+from shelfcast.report.charts import band
+from shelfcast.tables.frames import Frames
+from shelfcast.tables.store import Store, of_run
+from shelfcast.tables.totals import Levels
+
+_SERIES_A_LIST, _GROUPS_A_LEVEL, _ON_THE_MAP = 40, 12, 2000
+_CHARTED, _SUMMED = 800, 2200
+
+
+def plain(values: Any) -> list[float | None]:
+    return [
+        float(f"{value:.6g}") if np.isfinite(value) else None for value in np.asarray(values, float)
+    ]
+
+
+@dataclass(frozen=True)
+class Gatherer:
+    store: Store
+    run_id: str
+    staged: Staged
+    timeline: Timeline
+    frames: Frames
+    levels: Levels
+
+    def gather(self) -> dict[str, Any]:
+        with ThreadPoolExecutor(3) as pool:
+            parts = [pool.submit(part) for part in (self._series, self._totals, self._stages)]
+            found = parts[0].result() | parts[1].result() | parts[2].result()
+        names, length = self.timeline.names(), self.timeline.length
+        return found | {"past": names[:length][-_SUMMED:], "future": names[length:]}
+
+    def _table(self, name: str) -> DataFrame:
+        return of_run(self.store.read(name), self.run_id)
+
+    def _stages(self) -> dict[str, Any]:
+        return {
+            "stages": dict(sorted(self._table("series").groupBy("life_cycle").count().collect()))
+        }
+
+    def _series(self) -> dict[str, Any]:
+        given, ahead, recent = (
+            self.frames.results.blend.config.input,
+            F.col("forecast_mean"),
+            F.col("recent_mean"),
+        )
+        keys = {ours: column(name) for ours, name in given.key_columns.items()}
+        series = self._table("series").withColumns(keys).withColumn("_id", code(keys))
+        orders = {
+            "largest": (F.abs(ahead), _SERIES_A_LIST),
+            "worst": (F.col("wape") * F.sqrt(recent), _SERIES_A_LIST),
+            "changed": (F.abs(ahead - recent) / F.sqrt(recent + F.abs(ahead) + 1), _SERIES_A_LIST),
+            "map": (F.when(F.col("adi").isNotNull(), F.col("_id")), _ON_THE_MAP),
+        }
+        tops = (
+            series.where(order.isNotNull())
+            .orderBy(order.desc(), "_id")
+            .limit(size)
+            .select(
+                F.lit(name).alias("list"), "_id", "adi", "cv2", "demand_class", order.alias("by")
+            )
+            for name, (order, size) in orders.items()
+        )
+        picks = (
+            reduce(DataFrame.unionByName, tops)
+            .toArrow()
+            .to_pandas()
+            .sort_values("by", ascending=False)
+        )
+        lists = {name: picks[picks["list"] == name] for name in orders}
+        spots = {
+            k: [plain(v["adi"]), plain(v["cv2"])]
+            for k, v in lists.pop("map").groupby("demand_class")
+        }
+        ids = sorted({int(each) for rows in lists.values() for each in rows["_id"]})
+        ranks = {name: [ids.index(each) for each in rows["_id"]] for name, rows in lists.items()}
+        return {"map": spots, "lists": ranks, "series": self._shown(ids)}
+
+    def _shown(self, ids: list[int]) -> list[dict[str, Any]]:
+        results, layout = self.frames.results, self.staged.layout.without_features()
+        config, chosen = results.blend.config, F.col("series").isin(ids)
+        outcomes = self.frames.outcomes.where(chosen).toArrow().sort_by("series").combine_chunks()
+        panel = screened(
+            layout.panel(self.staged.frame.where(chosen).select(layout.columns).toArrow())
+        )
+        facts, future = (
+            pa.Table.from_batches(list(results.rows(table, iter(outcomes.to_batches()))))
+            for table in ("series", "archive")
+        )
+        names = {"mean": "forecast"} | band(config.quantile_columns)
+        lines = {k: future[name].to_numpy().reshape(len(ids), -1) for k, name in names.items()}
+        promoted, unknown = (
+            _promoted(panel),
+            ~panel.known & (np.arange(panel.length) > panel.starts[:, None]),
+        )
+        kept = "demand_class", "life_cycle", "life_cycle_reason", "models", "wape"
+        return [
+            {name: fact[name] for name in (*kept, "recent_mean", "forecast_mean")}
+            | {name: plain(values[i]) for name, values in lines.items()}
+            | {
+                "name": ", ".join(str(fact[key]) for key in config.input.key_columns) or "All",
+                "history": plain(panel.as_sold[i, -_CHARTED:]),
+                "promoted": (np.flatnonzero(promoted[i]) - panel.length).tolist()[-_CHARTED:],
+                "unknown": (np.flatnonzero(unknown[i]) - panel.length).tolist()[-_CHARTED:],
+            }
+            for i, fact in enumerate(facts.to_pylist())
+        ]
+
+    def _totals(self) -> dict[str, Any]:
+        """The whole, and the largest groups of the first two levels that have one column."""
+        levels = dict([each for each in self.levels.items() if len(each[1]) == 1][:2])
+        future = self._future_totals(levels) if self.levels else []
+        top = {title: [row["name"] for row in future if row["level"] == title] for title in levels}
+        names = {title: _name(ours) for title, (ours,) in levels.items()}
+        groups = [F.when(names[title].isin(top[title]), names[title]) for title in levels]
+        columns = [f"group_{i}" for i in range(len(groups))]
+        periods = range(self.timeline.length)[-_SUMMED:]
+        sums = (
+            self.staged.frame.select(*groups, F.inline(F.arrays_zip("period", "y")))
+            .toDF(*columns, "period", "y")
+            .where((F.col("period") >= periods[0]) & ~F.isnan("y"))
+            .groupBy(*columns, "period")
+            .agg(F.sum("y").alias("y"))
+            .toArrow()
+            .to_pandas()
+        )
+
+        def history(rows: pd.DataFrame) -> list[float | None]:
+            return plain(rows.groupby("period")["y"].sum().reindex(periods))
+
+        where = dict(zip(levels, columns, strict=True))
+        for row in future:
+            own = sums[sums[where[row["level"]]] == row["name"]] if row["level"] in where else sums
+            row["history"] = history(own)[-_CHARTED:]
+        return {"totals": future, "overall": history(sums)}
+
+    def _future_totals(self, levels: Levels) -> list[dict[str, Any]]:
+        config, level = self.frames.results.blend.config, F.col("level")
+        names = [F.when(level == title, _name(title)) for title in levels]
+        lines = {"mean": "mean"} | band(config.quantile_columns)
+        cells = F.struct(column(config.input.time), *(F.col(v).alias(k) for k, v in lines.items()))
+        groups = (
+            self._table("totals")
+            .where(level.isin("all", *levels))
+            .groupBy("level", F.coalesce(*names, F.lit("All")).alias("name"))
+            .agg(F.sort_array(F.collect_list(cells)).alias("cells"), F.sum("mean").alias("size"))
+            .withColumn(
+                "rank", F.row_number().over(Window.partitionBy("level").orderBy(F.desc("size")))
+            )
+            .where(F.col("rank") <= _GROUPS_A_LEVEL)
+            .select("level", "name", "size", *(F.col("cells")[k].alias(k) for k in lines))
+        )
+        rows = [row | {k: plain(row[k]) for k in lines} for row in groups.toArrow().to_pylist()]
+        return sorted(rows, key=lambda row: (["all", *levels].index(row["level"]), -row["size"]))
+
+
+def _name(name: str) -> Any:
+    return F.coalesce(column(name).cast("string"), F.lit("(none)"))
+
+
+def _promoted(panel: Panel) -> np.ndarray:
+    """A price a tenth below the series' mean, or a flag that is seldom set."""
+    found = np.zeros((len(panel), panel.length + panel.horizon), bool)
+    for name, values in panel.ahead.items():
+        if name == "price":
+            found |= values < 0.9 * mean_known(values)[:, None]
+        elif name.startswith("known") and name not in panel.task.text:
+            flag = np.nanmax(values, initial=0) <= 1 and np.mean(values > 0) < 0.25
+            found |= (values > 0) & flag
+    return found

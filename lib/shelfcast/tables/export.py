@@ -1,0 +1,57 @@
+"""A table as one CSV or Parquet file, for people with no Spark."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from shelfcast.errors import InputError, suggest
+from shelfcast.tables.history import config_of, find_run
+from shelfcast.tables.publish import run_forecasts
+from shelfcast.tables.store import Store, of_run
+
+_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+
+
+def export(store: Store, path: Path, table: str, run_id: str | None, wide: str | None) -> int:
+    """Write a run's rows, and return how many. `wide` names the value to spread over periods."""
+    run, tables = find_run(store, run_id), store.tables()
+    if table not in tables:
+        raise InputError(f"The output has no table '{table}'. {suggest(table, tables)}")
+    config = config_of(run)
+    if table == "forecasts":
+        rows = run_forecasts(store, config, run["run_id"])
+    else:
+        rows = of_run(tables[table], run["run_id"])
+    frame, given = rows.toArrow().to_pandas(), config.input
+    order = ["level", *given.group_columns.values(), "model", "origin", given.time]
+    order = [name for name in dict.fromkeys(order) if name in frame]
+    frame = frame.sort_values(order)
+    if wide:
+        if given.time not in frame or wide not in frame.select_dtypes("number"):
+            raise InputError(f"'{table}' has no column '{wide}' of numbers by period.")
+        frame = _across(frame, order[:-1], given.time, wide)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        if path.suffix.lower() == ".parquet":
+            frame.to_parquet(partial, index=False)
+        else:  # The byte-order mark tells Excel that this is UTF-8.
+            _defused(frame).to_csv(partial, index=False, encoding="utf-8-sig")
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error}") from None
+    return len(frame)
+
+
+def _across(frame: pd.DataFrame, names: list[str], time: str, value: str) -> pd.DataFrame:
+    spread = frame.set_index([*names, time])[value].unstack(time)
+    return spread.set_axis(spread.columns.astype(str), axis=1).reset_index()
+
+
+def _defused(frame: pd.DataFrame) -> pd.DataFrame:
+    """An apostrophe keeps a spreadsheet from running text that looks like a formula."""
+    texts = [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "string"]
+    safe = frame.assign(
+        **{name: frame[name].str.replace(_FORMULA, "'", regex=True) for name in texts}
+    )
+    return safe.set_axis(safe.columns.str.replace(_FORMULA, "'", regex=True), axis=1)

@@ -1,0 +1,133 @@
+"""Scoring the forecasts that were really published, against the actuals that have come since."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from shelfcast.data.frames import code, column, from_arrow
+from shelfcast.data.timeline import Timeline
+from shelfcast.engine.staging import Staged
+from shelfcast.tables.runs import records
+from shelfcast.tables.store import Store
+from shelfcast.tables.totals import Levels
+
+_ORIGINS = 30
+_WORST = 10
+
+
+def scorecard(
+    store: Store, staged: Staged, timeline: Timeline, levels: Levels
+) -> list[dict[str, Any]]:
+    """For each level: a row for all steps, then one for each. Last come the worst series."""
+    runs = _published(store, timeline)
+    if not runs:
+        return []
+    cells = _series_cells(store, staged, timeline, runs)
+    known = cells.where(F.col("actual").isNotNull())
+    scored = [
+        known.select(
+            F.lit("series").alias("level"), "step", "forecast", "actual", "naive", "inside"
+        )
+    ]
+    scored += [_total_cells(store, staged, timeline, runs, cells, *each) for each in levels.items()]
+    by_step = reduce(DataFrame.unionByName, scored).rollup("level", "step").agg(*_scores())
+    rows = by_step.where(F.col("level").isNotNull()).toArrow().to_pylist()
+    order = ["series", *levels]
+    rows.sort(key=lambda row: (order.index(row["level"]), row["step"] or 0))
+    keys = staged.layout.task.config.input.key_columns
+    name = F.concat_ws(", ", *(F.col(key).cast("string") for key in keys)).alias("series")
+    worst = known.groupBy(name).agg(*_scores()).orderBy(F.desc("missed"), "series").limit(_WORST)
+    return rows + [row | {"level": "worst"} for row in worst.toArrow().to_pylist()]
+
+
+def _scores() -> list[Column]:
+    actual, miss = F.col("actual"), F.col("forecast") - F.col("actual")
+    compared = F.sum(F.when(F.col("naive").isNotNull(), F.abs(actual)))
+    return [
+        F.count("*").alias("rows"),
+        F.sum(F.abs(miss)).alias("missed"),
+        F.try_divide(F.sum(F.abs(miss)), F.sum(F.abs(actual))).alias("wape"),
+        F.try_divide(F.sum(F.abs(F.col("naive") - actual)), compared).alias("naive_wape"),
+        F.try_divide(F.sum(miss), F.sum(F.abs(actual))).alias("bias"),
+        F.avg(F.col("inside").cast("double")).alias("coverage"),
+    ]
+
+
+def _published(store: Store, timeline: Timeline) -> list[str]:
+    """The last run published at each of the latest origins before this history's."""
+    table = store.find("runs")
+    found = [] if table is None else records(table.where("outcome = 'published'"))
+    earlier = set(timeline.names()[: timeline.origin]) if found else ()
+    latest = {run["origin"]: run["run_id"] for run in reversed(found) if run["origin"] in earlier}
+    return list(latest.values())[-_ORIGINS:]
+
+
+def _stored(
+    table: DataFrame, staged: Staged, timeline: Timeline, runs: list[str], groups: dict[str, str]
+) -> DataFrame:
+    """Those runs' rows under our names, with `period`, `step`, and the outermost quantiles."""
+    config = staged.layout.task.config
+    lookup = pa.table({"_time": timeline.labels(), "period": np.arange(timeline.end)})
+    periods = F.broadcast(from_arrow(table.sparkSession, lookup[: timeline.length]))
+    bounds = [name for name in config.quantile_columns if name in table.columns] or [""]
+    low, high = (F.col(name) if name else F.lit(None) for name in (bounds[0], bounds[-1]))
+    rows = table.where(F.col("run_id").isin(runs)).select(
+        *(column(name).alias(ours) for ours, name in groups.items()),
+        *(name for name in ("forecast", "mean", "origin") if name in table.columns),
+        column(config.input.time).alias("_time"),
+        low.alias("low"),
+        high.alias("high"),
+    )
+    starts = periods.toDF("origin", "start")
+    steps = rows.join(periods, "_time").join(starts, "origin")
+    return steps.withColumn("step", F.col("period") - F.col("start")).drop(
+        "_time", "origin", "start"
+    )
+
+
+def _series_cells(store: Store, staged: Staged, timeline: Timeline, runs: list[str]) -> DataFrame:
+    given, season = staged.layout.task.config.input, timeline.seasons[0]
+    forecasts = _stored(store.read("archive"), staged, timeline, runs, given.key_columns)
+    forecasts = forecasts.withColumn("series", code(given.key_columns)).drop(*given.key_columns)
+    actuals = staged.frame.select("series", F.inline(F.arrays_zip("period", "y"))).where(
+        ~F.isnan("y")
+    )
+    same = F.col("period") - season * F.ceil(F.col("step") / season)
+    return (
+        forecasts.withColumn("same", same)
+        .join(staged.frame.select("series", *given.group_columns), "series")
+        .join(actuals.toDF("series", "period", "actual"), ["series", "period"], "left")
+        .join(actuals.toDF("series", "same", "naive"), ["series", "same"], "left")
+        .withColumn("inside", F.col("actual").between(F.col("low"), F.col("high")))
+    )
+
+
+def _total_cells(
+    store: Store,
+    staged: Staged,
+    timeline: Timeline,
+    runs: list[str],
+    cells: DataFrame,
+    title: str,
+    level: tuple[str, ...],
+) -> DataFrame:
+    """Totals are scored on the series whose demand is known. For coverage, forecasts fill in."""
+    actual = F.col("actual")
+    sums = cells.groupBy(*level, "period", "step").agg(
+        F.sum(F.when(actual.isNotNull(), F.col("mean"))).alias("forecast"),
+        F.sum(actual).alias("actual"),
+        F.sum(F.when(actual.isNotNull(), F.coalesce("naive", "mean"))).alias("naive"),
+        F.sum(F.coalesce(actual, "mean")).alias("filled"),
+    )
+    names = {ours: staged.layout.task.config.input.group_columns[ours] for ours in level}
+    inside, totals = F.lit(None).cast("boolean"), store.find("totals")
+    if totals is not None and set(names.values()) <= set(totals.columns):
+        bands = _stored(totals.where(F.col("level") == title), staged, timeline, runs, names)
+        sums = sums.join(bands, [*level, "period", "step"], "left")
+        inside = F.col("filled").between(F.col("low"), F.col("high"))
+    values = "step", "forecast", "actual", "naive", inside.alias("inside")
+    return sums.where(actual.isNotNull()).select(F.lit(title).alias("level"), *values)
