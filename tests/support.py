@@ -1,5 +1,6 @@
 """Made-up data, and ways to look at results that do not go through Shelfcast."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,11 @@ def delta(folder, table):
     """A table as delta-rs reads it: a second implementation of Delta."""
     query = QueryBuilder().register("t", DeltaTable(str(Path(folder) / table)))
     return pa.table(query.execute("select * from t").read_all()).to_pandas()
+
+
+def clean_environment(**added):
+    """For a process that starts a Spark of its own, with nothing from the tests' session."""
+    return {k: v for k, v in os.environ.items() if not k.startswith(("PYSPARK", "SPARK"))} | added
 
 
 def ordered(frame, by=("store", "item", "date")):

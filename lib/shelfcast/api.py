@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.config import Config
 from shelfcast.config_file import ConfigLike, load
 from shelfcast.errors import InputError
-from shelfcast.locations import is_catalog_name, is_schema_name
+from shelfcast.locations import is_catalog_name, is_schema_name, redact
 from shelfcast.models.registry import build_models
 from shelfcast.progress import Progress
 from shelfcast.tables.schemas import refuse_clashes
@@ -55,7 +55,14 @@ def run(
         store = open_store(spark, output or _scratch(spark))
     progress.watch(spark)
     until = None if as_of is None else str(as_of).removesuffix(" 00:00:00")
-    return forecast(Request(checked, models, history, plan, run_id, until, force), store, progress)
+    try:
+        return forecast(
+            Request(checked, models, history, plan, run_id, until, force), store, progress
+        )
+    except Exception as error:
+        if (said := redact(str(error))) == str(error):
+            raise
+        raise (InputError if isinstance(error, InputError) else RuntimeError)(said) from None
 
 
 def check(

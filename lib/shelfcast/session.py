@@ -22,6 +22,16 @@ DELTA = {
     # Spreadsheets save windows-1252, which Spark otherwise refuses.
     "spark.sql.legacy.javaCharsets": "true",
 }
+# The optimising compiler takes only the hottest code, and so leaves the cores to a short run.
+_JAVA_OPTIONS = (
+    "-XX:+UseParallelGC",
+    "-Xms1g",
+    *["-XX:+UseTransparentHugePages"] * (sys.platform == "linux"),
+    "-XX:Tier4InvocationThreshold=100000",
+    "-XX:Tier4MinInvocationThreshold=12000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=400000",
+)
 
 
 def session(catalog: bool = False) -> SparkSession:
@@ -86,13 +96,24 @@ def _local_settings() -> dict[str, str]:
         "spark.app.name": "shelfcast",
         "spark.driver.memory": os.environ.get("SHELFCAST_MEMORY", memory),
         "spark.driver.extraClassPath": str(delta_jars() / "*"),
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xms1g",
+        "spark.driver.extraJavaOptions": " ".join(_JAVA_OPTIONS),
         "spark.driver.maxResultSize": "0",
-        "spark.sql.shuffle.partitions": str(8 * threads),
+        # Small partitions keep sums and sorts within the CPU's cache.
+        "spark.sql.shuffle.partitions": str(min(32 * threads, 200)),
+        "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
+        "spark.buffer.pageSize": "4m",
+        # Nothing here skips files by their statistics, which slow every write.
+        "spark.databricks.delta.stats.collect": "false",
         # A staged row holds a whole series, so the default of 4096 rows is a large batch.
         "spark.sql.parquet.columnarReaderBatchSize": "1024",
         # VACUUM lists a table in this many tasks, 10,000 by default.
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(threads),
+        # These five save seconds of starting up.
+        "spark.sql.icu.caseMappings.enabled": "false",
+        "spark.sql.codegen.cache.maxEntries": "2000",
+        "spark.sql.artifact.isolation.enabled": "false",
+        "spark.sql.ui.explainMode": "simple",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

@@ -59,7 +59,7 @@ def _scores() -> list[Column]:
 
 def _published(store: Store, timeline: Timeline) -> list[str]:
     """The last run published at each of the latest origins before this history's."""
-    table = store.find("runs")
+    table = store.find("runs") if "forecasts" in store.names() else None
     found = [] if table is None else records(table.where("outcome = 'published'"))
     earlier = set(timeline.names()[: timeline.origin]) if found else ()
     latest = {run["origin"]: run["run_id"] for run in reversed(found) if run["origin"] in earlier}

@@ -1,0 +1,93 @@
+"""Other tools, each as a whole process on the same local Spark: peers.py NAME ARGUMENTS..."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+import yaml
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from shelfcast.session import local
+
+
+def _long(spark: SparkSession, folder: str) -> DataFrame:
+    series = (F.col("item") * 100 + F.col("store")).alias("unique_id")
+    values = F.col("date").cast("timestamp").alias("ds"), F.col("units").cast("double").alias("y")
+    return spark.read.parquet(f"{folder}/sales").select(series, *values)
+
+
+def statsforecast_on_spark(folder: str, model: str, season: str, offset: str, horizon: str) -> None:
+    import statsforecast.models
+
+    spark = local(**{"spark.sql.adaptive.coalescePartitions.enabled": "false"})
+    engine = statsforecast.StatsForecast(
+        [getattr(statsforecast.models, model)(int(season))], offset
+    )
+    forecasts = engine.forecast(df=_long(spark, folder), h=int(horizon))
+    forecasts.write.format("delta").save(f"{folder}/peer")
+
+
+def bare_arima(folder: str, season: str, offset: str, horizon: str) -> None:
+    from statsforecast import StatsForecast
+    from statsforecast.models import AutoARIMA
+
+    rows = pd.read_parquet(f"{folder}/sales")
+    long = pd.DataFrame({"unique_id": rows["item"] * 100 + rows["store"], "y": rows["units"] * 1.0})
+    engine = StatsForecast([AutoARIMA(season_length=int(season))], offset, n_jobs=-1)
+    engine.forecast(df=long.assign(ds=pd.to_datetime(rows["date"])), h=int(horizon), level=[80])
+
+
+def bare_spark(folder: str, tables: str) -> None:
+    spark = local()
+    for table in range(int(tables)):
+        _long(spark, folder).write.format("delta").save(f"{folder}/peer/{table}")
+
+
+def mlforecast_on_spark(task: str, output: str) -> None:
+    """For food_demand: a log target, lags, rolling means, attributes and known-ahead columns."""
+    from mlforecast.distributed import DistributedMLForecast
+    from mlforecast.distributed.models.spark.xgb import SparkXGBForecast
+    from mlforecast.lag_transforms import RollingMean
+
+    config = yaml.safe_load(Path(task, "config.yaml").read_text())
+    given, horizon = config["input"], config["horizon"]
+    keys, time, ahead = (
+        given["keys"],
+        given["time"],
+        [given["price"], given["base_price"], *given["known"]],
+    )
+    history, plan = (pd.read_parquet(f"{task}/{name}.parquet") for name in ("history", "plan"))
+    last = history[time].max()
+    # mlforecast needs every period, so absent ones repeat the last.
+    series = (
+        history.groupby(keys)[time].min().rename("first").reset_index().rename_axis("unique_id")
+    )
+    grid = series.reset_index().merge(pd.DataFrame({time: range(1, last + horizon + 1)}), "cross")
+    rows = grid.merge(pd.concat([history, plan]), "left", [*keys, time]).query(f"{time} >= first")
+    rows = rows.fillna(rows.groupby("unique_id").ffill())
+    static = [*keys, *given["attributes"]]
+    rows = rows.assign(**{name: pd.factorize(rows[name])[0] for name in static}, ds=rows[time])
+    rows["discount"] = 1 - rows[given["price"]] / rows[given["base_price"]]
+    spark, dynamic = local(), ["unique_id", "ds", *ahead, "discount"]
+    past = rows.loc[rows["ds"] <= last, [*dynamic, *static, given["target"]]]
+    frame = (
+        spark.createDataFrame(past).withColumn("y", F.log1p(given["target"])).drop(given["target"])
+    )
+    engine = DistributedMLForecast(
+        [SparkXGBForecast(n_estimators=300, learning_rate=0.08, max_depth=6, num_workers=2)],
+        freq=1,
+        lags=[1, 2, 4, 12],
+        lag_transforms={1: [RollingMean(width, min_samples=1) for width in (4, 8, 26)]},
+        engine=spark,
+        num_partitions=4,
+    )
+    engine.fit(frame, static_features=static, dropna=False)
+    found = engine.predict(horizon, X_df=rows.loc[rows["ds"] > last, dynamic])
+    named = found.join(spark.createDataFrame(series.reset_index()), "unique_id")
+    forecast = F.expm1("SparkXGBForecast").alias("forecast")
+    named.select(*keys, F.col("ds").alias(time), forecast).write.format("delta").save(output)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

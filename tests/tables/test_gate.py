@@ -1,0 +1,51 @@
+import pandas as pd
+import pytest
+
+import shelfcast
+from support import delta, quick, sales
+
+SALES = sales(stores=4, items=5)
+DATES = pd.to_datetime(SALES["date"])
+LAST, SUNDAY, STORE = DATES.max() == DATES, DATES.dt.weekday == 6, SALES["store"] == "s1"
+LATELY = DATES.max() - pd.Timedelta(days=4) < DATES
+
+
+def scaled(rows, factor):
+    return SALES.assign(units=SALES["units"].mask(rows, SALES["units"] * factor))
+
+
+HISTORIES = {
+    "half the rows": (SALES[~LAST | (SALES["item"] < "i2")], "2024-03-24, looks half loaded"),
+    "half the sales": (scaled(LAST, 0.3), "units sold, against a usual"),
+    "loaded twice": (pd.concat([SALES, SALES[LAST]]), "looks loaded twice"),
+    "a vanished store": (SALES[~(STORE & LATELY)], "store s1 has no rows after 2024-03-20"),
+    "a peak": (scaled(LATELY, 4), None),
+    "one store shut on Sundays": (SALES[~(STORE & SUNDAY)], None),
+    "all shut on Sundays": (scaled(SUNDAY, 0), None),
+    "a store long gone": (SALES[~STORE | (DATES < "2024-02-01")], None),
+}
+
+
+@pytest.mark.parametrize("name", HISTORIES)
+def test_what_the_gate_stops_and_what_it_lets_pass(spark, tmp_path, name):
+    history, fault = HISTORIES[name]
+    history.to_parquet(tmp_path / "sales.parquet")
+    faults = shelfcast.check(quick(history=str(tmp_path / "sales.parquet")), spark)["faults"]
+    assert fault in " ".join(faults) if fault else not faults
+
+
+def test_a_refused_run_is_kept_force_publishes_and_the_next_run_passes(spark, tmp_path):
+    def run(history, **options):
+        return shelfcast.run(quick(totals=[]), history, output=tmp_path, spark=spark, **options)
+
+    run(SALES[~LATELY], run_id="sound")
+    gone = SALES[~(STORE & LATELY)]
+    with pytest.raises(shelfcast.InputError, match=r"(?s)not published.*s1 has no rows.*--force"):
+        run(gone[gone["date"] < gone["date"].max()], run_id="refused")
+    assert set(delta(tmp_path, "forecasts")["run_id"]) == {"sound"}
+    assert set(delta(tmp_path, "series")["run_id"]) == {"sound", "refused"}
+    assert "s1 has no rows" in (tmp_path / "reports" / "refused.html").read_text()
+    run(gone[gone["date"] < gone["date"].max()], force=True)
+    assert run(gone).summary["outcome"] == "published"
+    with pytest.raises(shelfcast.InputError, match="and the live run's"):
+        run(gone.assign(units=gone["units"] * 100))

@@ -1,0 +1,182 @@
+"""Whatever happens to a run, `forecasts` holds one whole run."""
+
+import itertools
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import yaml
+
+import shelfcast
+from shelfcast.report.page import stored_page
+from shelfcast.tables import history
+from shelfcast.tables.publish import publish
+from shelfcast.tables.store import Store, open_store
+from support import ROOT, clean_environment, delta, quick, sales
+
+SETTINGS = quick(totals=[])
+
+
+@pytest.fixture(scope="module")
+def published(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("published")
+    shelfcast.run(SETTINGS, sales(), output=folder, spark=spark, run_id="old")
+    return folder
+
+
+@pytest.fixture
+def output(published, tmp_path):
+    return shutil.copytree(published, tmp_path / "out")
+
+
+def live(output):
+    forecasts = delta(output, "forecasts")
+    assert len(forecasts) == 42 and not forecasts.duplicated(["store", "item", "date"]).any()
+    (run_id,) = set(forecasts["run_id"])
+    assert (delta(output, "series")["run_id"] == run_id).sum() == 6
+    return run_id
+
+
+def outcomes(output):
+    return delta(output, "runs").set_index("run_id", verify_integrity=True)["outcome"].to_dict()
+
+
+def test_a_retry_leaves_no_duplicates_and_a_backfill_stays_back(spark, output):
+    shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id="old")
+    assert len(delta(output, "archive")) == 42
+    nonsense = sales().assign(
+        units=lambda f: f["units"].where(f["date"].astype(str) <= "2024-03-01", 1e6)
+    )
+    backfill = shelfcast.run(
+        SETTINGS, nonsense, output=output, spark=spark, run_id="back", as_of="2024-03-01"
+    )
+    assert backfill.forecasts.toPandas()["forecast"].max() < 100
+    assert outcomes(output) == {"old": "published", "back": "backfilled"}
+    # Nor does the commit itself let an older origin through, should a newer run overtake it.
+    assert not publish(open_store(spark, output), backfill.forecasts, over_newer=False)
+    assert live(output) == "old"
+
+
+@pytest.mark.full
+def test_a_failure_at_each_write_in_turn(spark, output, monkeypatch):
+    real = Store._write
+    for failing in itertools.count():
+        writes = itertools.count()
+
+        def write(*arguments, failing=failing, writes=writes):
+            if next(writes) == failing:
+                raise OSError("the disk is full")
+            real(*arguments)
+
+        monkeypatch.setattr(Store, "_write", write)
+        try:
+            shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id=f"run{failing}")
+        except OSError:
+            assert live(output) == "old"
+            assert set(delta(output, "archive")["run_id"]) == {"old"}
+            assert not list(output.glob("_stage*"))
+        else:  # From the report on, a failure comes too late to matter.
+            break
+    assert failing >= 9 and live(output) == f"run{failing}"
+
+
+@pytest.mark.full
+def test_a_killed_process_leaves_the_last_forecast_and_the_next_run_clears_up(spark, output):
+    sales().to_csv(output.parent / "sales.csv", index=False)
+    (config := output.parent / "config.yaml").write_text(yaml.safe_dump(quick(history="sales.csv")))
+    command = [
+        sys.executable,
+        ROOT / "jobs" / "forecast.py",
+        config,
+        "--output",
+        output,
+        "--run-id",
+        "doomed",
+    ]
+    process = psutil.Popen(command, stderr=subprocess.DEVNULL, env=clean_environment())
+    while (
+        process.poll() is None
+        and not (output / "archive" / "_delta_log" / f"{1:020}.json").exists()
+    ):
+        time.sleep(0.02)
+    for each in [process, *process.children(recursive=True)]:
+        each.kill()
+    process.wait()
+    assert live(output) == "old" and list(output.glob("_stage*"))
+    shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id="next")
+    assert outcomes(output) == {"old": "published", "doomed": "killed", "next": "published"}
+    assert set(delta(output, "archive")["run_id"]) == {"old", "next"}
+    assert live(output) == "next" and not list(output.glob("_stage*"))
+
+
+@pytest.mark.full
+def test_of_two_runs_at_once_one_whole_run_is_live(spark, tmp_path, monkeypatch):
+    real, together = Store.replace, threading.Barrier(2)
+    first_attempts = itertools.count()
+
+    def replace(*arguments):
+        if next(first_attempts) < 2:
+            together.wait(120)
+        real(*arguments)
+
+    def run(name):
+        return shelfcast.run(
+            SETTINGS, sales(), output=tmp_path, spark=spark, run_id=name, quiet=True
+        )
+
+    monkeypatch.setattr(Store, "replace", replace)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, "ab"))
+    assert live(tmp_path) in "ab" and outcomes(tmp_path) == {"a": "published", "b": "published"}
+
+
+@pytest.mark.parametrize("theirs", ["delta", "files"])
+def test_a_table_that_is_not_ours_is_left_alone(spark, tmp_path, theirs):
+    spark.range(3).write.format("delta" if theirs == "delta" else "csv").save(
+        str(tmp_path / "series")
+    )
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(shelfcast.InputError, match="series exists, and Shelfcast did not write it"):
+        shelfcast.run(SETTINGS, sales(), output=tmp_path, spark=spark)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_other_keys_and_a_newer_format_are_refused(spark, output, monkeypatch):
+    with pytest.raises(shelfcast.InputError, match="holds forecasts by store"):
+        shelfcast.run(quick(keys=["item"]), sales(), output=output, spark=spark)
+    monkeypatch.setattr("shelfcast.tables.store.FORMAT", 0)
+    with pytest.raises(shelfcast.InputError, match="Upgrade Shelfcast"):
+        shelfcast.run(SETTINGS, sales(), output=output, spark=spark)
+    assert live(output) == "old"
+
+
+@pytest.mark.parametrize(
+    "stored", sorted((ROOT / "tests" / "stored").glob("*.tar.gz")), ids=lambda p: p.name
+)
+def test_what_each_format_stored_still_opens(spark, tmp_path, stored):
+    with tarfile.open(stored) as archive:
+        archive.extractall(tmp_path, filter="data")
+    store = open_store(spark, tmp_path)
+    assert "Can I trust it?" in stored_page(store, "stored")
+    shelfcast.run(quick(), sales(days=87), output=tmp_path, spark=spark)
+    assert len(delta(tmp_path, "scorecard"))
+    assert history.rollback(store) == live(tmp_path) == "stored"
+
+
+def test_credentials_reach_no_table_and_no_message(spark, output, capfd):
+    with pytest.raises(Exception, match="nowhere") as caught:
+        shelfcast.run(
+            quick(history="nowhere://me:hunter2@box/sales.csv"), output=output, spark=spark
+        )
+    (failed,) = delta(output, "runs").query("outcome == 'failed'").to_dict("records")
+    assert "***" in failed["config"]
+    assert "hunter2" not in json.dumps(failed, default=str) + capfd.readouterr().err + str(
+        caught.value
+    )
