@@ -1,7 +1,5 @@
 """spark-submit --packages DELTA jobs/forecast.py CONFIG --output OUTPUT"""
 
-import sys
+from shelfcast.cli import job
 
-from shelfcast.cli import app
-
-app(["run", *sys.argv[1:]], prog_name="shelfcast")
+job("run")

@@ -1,10 +1,13 @@
 """Made-up data, and ways to look at results that do not go through Shelfcast."""
 
 import os
+import socket
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
 
@@ -40,7 +43,7 @@ def sales(stores=2, items=3, days=84, start="2024-01-01", seed=0):
         names=["store", "item", "date"],
     )
     frame = index.to_frame(index=False)
-    rate = 20 * (1 + index.codes[1]) * WEEK[frame["date"].dt.weekday]
+    rate = 20.0 * (1 + index.codes[1]) * WEEK[frame["date"].dt.weekday]
     return frame.assign(date=frame["date"].dt.date, units=random.poisson(rate))
 
 
@@ -53,6 +56,19 @@ def delta(folder, table):
 def clean_environment(**added):
     """For a process that starts a Spark of its own, with nothing from the tests' session."""
     return {k: v for k, v in os.environ.items() if not k.startswith(("PYSPARK", "SPARK"))} | added
+
+
+def kill(process):
+    """One of our own processes, with all that it started."""
+    for each in [process, *process.children(recursive=True)] if process.poll() is None else []:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+    process.wait()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def ordered(frame, by=("store", "item", "date")):

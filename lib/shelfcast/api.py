@@ -32,13 +32,15 @@ def run(
     run_id: str | None = None,
     as_of: object = None,
     force: bool = False,
+    publish: bool = True,
     quiet: bool = False,
 ) -> Result:
     """Forecast every series, write the tables to `output`, and publish them if they pass the gate.
 
     `config` is a YAML file or a dict. `history` and `plan`, as Spark or pandas frames, take the
     place of those it names. `output` is a folder, a URI or `catalog.schema`; on local Spark it may
-    be left out, for a temporary folder. Raises InputError if the config or the data is at fault.
+    be left out, for a temporary folder. With `publish=False` the run never goes live.
+    Raises InputError if the config or the data is at fault.
     """
     checked = load(config)
     models = build_models(checked)
@@ -57,7 +59,7 @@ def run(
     until = None if as_of is None else str(as_of).removesuffix(" 00:00:00")
     try:
         return forecast(
-            Request(checked, models, history, plan, run_id, until, force), store, progress
+            Request(checked, models, history, plan, run_id, until, force, publish), store, progress
         )
     except Exception as error:
         if (said := redact(str(error))) == str(error):
@@ -66,7 +68,12 @@ def run(
 
 
 def check(
-    config: ConfigLike, spark: SparkSession | None = None, *, as_of: str | None = None
+    config: ConfigLike,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    spark: SparkSession | None = None,
+    *,
+    as_of: str | None = None,
 ) -> dict[str, Any]:
     """What a run would see, with no fitting. `faults` lists what would stop it from going live."""
     checked = load(config)
@@ -75,7 +82,7 @@ def check(
 
     from shelfcast.checking import inspect
 
-    return inspect(spark or _session(checked), checked, as_of, Progress())
+    return inspect(spark or _session(checked), checked, Progress(), history, plan, as_of)
 
 
 def score(
@@ -119,3 +126,12 @@ def build_features(
     return Inputs.read(
         spark or _session(checked), checked, history=history, plan=plan
     ).feature_table()
+
+
+def write_features(config: ConfigLike, output: str | os.PathLike[str]) -> str:
+    checked = load(config)
+
+    from shelfcast.pipeline import features_only
+    from shelfcast.tables.store import open_store
+
+    return features_only(checked, open_store(_session(checked, output), output), Progress())

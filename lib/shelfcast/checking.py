@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from shelfcast.combine.classes import CLASSES, classify
 from shelfcast.config import Config
+from shelfcast.data.sources import TableLike
 from shelfcast.data.timeline import Timeline
 from shelfcast.engine.folds import cutoffs
 from shelfcast.engine.packing import Layout
@@ -26,7 +27,12 @@ from shelfcast.tables.totals import levels_of
 
 @contextmanager
 def _read(
-    spark: SparkSession, config: Config, as_of: str | None, progress: Progress
+    spark: SparkSession,
+    config: Config,
+    progress: Progress,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    as_of: str | None = None,
 ) -> Iterator[tuple[Staged, Timeline]]:
     cached: list[DataFrame] = []
 
@@ -37,7 +43,7 @@ def _read(
 
     try:
         with progress.step("reading"):
-            inputs = Inputs.read(spark, config, as_of=as_of, stage=cache)
+            inputs = Inputs.read(spark, config, history, plan, as_of, cache)
             for warning in inputs.sales.warnings:
                 progress.warn(warning)
             yield inputs.staged(cache, False, progress), inputs.sales.timeline
@@ -49,14 +55,19 @@ def _read(
 def score(store: Store, config: Config, progress: Progress) -> list[dict[str, Any]]:
     """The scorecard of the output's published runs, against the config's history."""
     list_runs(store)
-    with _read(store.spark, config, None, progress) as (staged, timeline):
+    with _read(store.spark, config, progress) as (staged, timeline):
         return scorecard(store, staged, timeline, levels_of(config, staged.frame))
 
 
 def inspect(
-    spark: SparkSession, config: Config, as_of: str | None, progress: Progress
+    spark: SparkSession,
+    config: Config,
+    progress: Progress,
+    history: TableLike | None,
+    plan: TableLike | None,
+    as_of: str | None,
 ) -> dict[str, Any]:
-    with _read(spark, config, as_of, progress) as (staged, timeline):
+    with _read(spark, config, progress, history, plan, as_of) as (staged, timeline):
         layout = staged.layout.serving([])
         packed = staged.frame.select(layout.columns)
         codes = packed.mapInArrow(partial(_classes, layout), "code long")

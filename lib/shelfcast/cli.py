@@ -68,11 +68,40 @@ def run(
     """Forecast every series and publish the tables."""
     with _reporting():
         from shelfcast import api
-        from shelfcast.config_file import load
 
-        checked = load(config, overrides or ())
+        checked = api.load(config, overrides or ())
         result = api.run(checked, output=output, run_id=run_id, as_of=as_of, force=force)
         print(json.dumps(result.summary) if as_json else f"\n{result!r}")
+
+
+@app.command(epilog="Example: shelfcast backtest config.yaml --set 'models=[ets, xgboost]'")
+def backtest(
+    config: ConfigPath,
+    output: Output = DEFAULT_OUTPUT,
+    overrides: Overrides = None,
+    as_of: AsOf = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the models and write the tables, but leave the live forecast alone."""
+    with _reporting():
+        from shelfcast import api
+
+        checked = api.load(config, overrides or ())
+        result = api.run(checked, output=output, as_of=as_of, publish=False)
+        print(json.dumps(result.summary) if as_json else f"\n{result!r}")
+
+
+@app.command(epilog="Example: shelfcast features config.yaml --output out")
+def features(
+    config: ConfigPath, output: Output = DEFAULT_OUTPUT, overrides: Overrides = None
+) -> None:
+    """Write only the features table."""
+    with _reporting():
+        from shelfcast import api
+
+        print(
+            f"Run {api.write_features(api.load(config, overrides or ()), output)} wrote features."
+        )
 
 
 @app.command(epilog="Example: shelfcast demo --folder try-it")
@@ -116,10 +145,9 @@ def check(
     """Report what a run would see, with no fitting."""
     with _reporting():
         from shelfcast import api
-        from shelfcast.config_file import load
         from shelfcast.summary import check_text
 
-        seen = api.check(load(config, overrides or ()), as_of=as_of)
+        seen = api.check(api.load(config, overrides or ()), as_of=as_of)
         print(json.dumps(seen) if as_json else check_text(seen))
         if seen["faults"]:
             raise InputError("\n  ".join(["A run would not be published:", *seen["faults"]]))
@@ -179,10 +207,9 @@ def score(
     """Score the published forecasts against the actuals that have come since."""
     with _reporting():
         from shelfcast import api
-        from shelfcast.config_file import load
         from shelfcast.summary import scorecard_text
 
-        rows = api.score(load(config, overrides or ()), output)
+        rows = api.score(api.load(config, overrides or ()), output)
         print(json.dumps(rows) if as_json else scorecard_text(rows))
 
 
@@ -245,3 +272,12 @@ def schema() -> None:
     from shelfcast.reference import json_schema
 
     print(json.dumps(json_schema(), indent=2))
+
+
+def job(command: str) -> None:
+    """One command as a Spark job. It returns on success, since Databricks takes any exit amiss."""
+    try:
+        app([command, *sys.argv[1:]], prog_name="shelfcast")
+    except SystemExit as end:
+        if end.code:
+            raise

@@ -1,9 +1,13 @@
 """A small made-up retailer, with seasons, promotions and slow movers."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
+
+from shelfcast.errors import InputError
 
 HORIZON = 28
 
@@ -36,8 +40,8 @@ _ITEMS = {
 _WEEK = np.array([0.85, 0.8, 0.9, 0.95, 1.2, 1.45, 0.85])
 
 
-def write_demo(folder: Path) -> Path:
-    """Write two years of sales, a plan and a config, and return the config's path."""
+def demo_data() -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
+    """A config, two years of sales and a plan."""
     random, days = np.random.default_rng(7), pd.date_range("2024-01-01", periods=730 + HORIZON)
     series = []
     for item, (category, rate, price, peak, swing) in _ITEMS.items():
@@ -51,8 +55,16 @@ def write_demo(folder: Path) -> Path:
             series.append(pd.DataFrame(columns | {"units": random.poisson(demand)}))
     rows = pd.concat(series)
     future = rows["date"] >= days[-HORIZON]
+    return yaml.safe_load(CONFIG), rows[~future], rows[future].drop(columns=["units", "category"])
+
+
+def write_demo(folder: Path) -> Path:
+    """Returns the config's path. It overwrites nothing."""
+    _, history, plan = demo_data()
+    texts = {"sales.csv": history.to_csv(index=False), "plan.csv": plan.to_csv(index=False)}
     folder.mkdir(parents=True, exist_ok=True)
-    rows[~future].to_csv(folder / "sales.csv", index=False)
-    rows[future].drop(columns=["units", "category"]).to_csv(folder / "plan.csv", index=False)
-    (folder / "config.yaml").write_text(CONFIG)
+    for name, text in (texts | {"config.yaml": CONFIG}).items():
+        if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
+            raise InputError(f"{folder / name} is not the demo's. Name another --folder.")
+        (folder / name).write_bytes(text.encode())
     return folder / "config.yaml"

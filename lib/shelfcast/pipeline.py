@@ -29,6 +29,7 @@ class Request:
     run_id: str | None = None
     as_of: str | None = None
     force: bool = False
+    publish: bool = True
 
 
 def forecast(request: Request, store: Store, progress: Progress) -> Result:
@@ -58,8 +59,24 @@ def forecast(request: Request, store: Store, progress: Progress) -> Result:
         outputs = Outputs(run, inputs, staged, field, Frames(outcomes, results))
         with progress.step("writing"):
             outputs.write_tables()
-        with progress.step("publishing"):
-            outputs.go_live(request.as_of is not None, request.force)
+        if request.publish:
+            with progress.step("publishing"):
+                outputs.go_live(request.as_of is not None, request.force)
+        else:
+            run.record["outcome"] = "backtested"
         with progress.step("reporting"):
             outputs.write_report()
     return Result(config, outputs.summary(), store, read)
+
+
+def features_only(config: Config, store: Store, progress: Progress) -> str:
+    """Write the `features` table, and return the run's id."""
+    existing = store.tables()
+    store.prepare()
+    with Run(store, config, None, progress).recorded(existing) as run:
+        with progress.step("building features"):
+            inputs = Inputs.read(store.spark, config, stage=run.stage)
+            refuse_other_keys(store, existing, inputs.identity())
+            store.write_run("features", inputs.feature_table(), run.id)
+        run.record["outcome"] = "features"
+    return run.id

@@ -21,6 +21,8 @@ DELTA = {
     "spark.databricks.delta.snapshotPartitions": "1",
     # Spreadsheets save windows-1252, which Spark otherwise refuses.
     "spark.sql.legacy.javaCharsets": "true",
+    # A staged row holds a whole series, so the default of 4096 rows is a large batch.
+    "spark.sql.parquet.columnarReaderBatchSize": "1024",
 }
 # The optimising compiler takes only the hottest code, and so leaves the cores to a short run.
 _JAVA_OPTIONS = (
@@ -104,8 +106,6 @@ def _local_settings() -> dict[str, str]:
         "spark.buffer.pageSize": "4m",
         # Nothing here skips files by their statistics, which slow every write.
         "spark.databricks.delta.stats.collect": "false",
-        # A staged row holds a whole series, so the default of 4096 rows is a large batch.
-        "spark.sql.parquet.columnarReaderBatchSize": "1024",
         # VACUUM lists a table in this many tasks, 10,000 by default.
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(threads),
         # These five save seconds of starting up.

@@ -65,7 +65,7 @@ def test_init_writes_a_config_that_works_and_overwrites_nothing(spark, tmp_path,
         "sales.csv", sep=";", decimal=",", index=False
     )
     assert "Unsure" in CliRunner().invoke(app, ["init", "sales.csv"]).stdout
-    assert shelfcast.check("shelfcast.yaml", spark)["counts"]["series"] == 12
+    assert shelfcast.check("shelfcast.yaml", spark=spark)["counts"]["series"] == 12
     again = CliRunner().invoke(app, ["init", "sales.csv"])
     assert again.exit_code == 2 and "shelfcast.yaml exists" in again.stderr
 

@@ -27,10 +27,9 @@ HISTORIES = {
 
 
 @pytest.mark.parametrize("name", HISTORIES)
-def test_what_the_gate_stops_and_what_it_lets_pass(spark, tmp_path, name):
+def test_what_the_gate_stops_and_what_it_lets_pass(spark, name):
     history, fault = HISTORIES[name]
-    history.to_parquet(tmp_path / "sales.parquet")
-    faults = shelfcast.check(quick(history=str(tmp_path / "sales.parquet")), spark)["faults"]
+    faults = shelfcast.check(quick(), history, spark=spark)["faults"]
     assert fault in " ".join(faults) if fault else not faults
 
 

@@ -19,7 +19,7 @@ from shelfcast.report.page import stored_page
 from shelfcast.tables import history
 from shelfcast.tables.publish import publish
 from shelfcast.tables.store import Store, open_store
-from support import ROOT, clean_environment, delta, quick, sales
+from support import ROOT, clean_environment, delta, kill, quick, sales
 
 SETTINGS = quick(totals=[])
 
@@ -106,9 +106,7 @@ def test_a_killed_process_leaves_the_last_forecast_and_the_next_run_clears_up(sp
         and not (output / "archive" / "_delta_log" / f"{1:020}.json").exists()
     ):
         time.sleep(0.02)
-    for each in [process, *process.children(recursive=True)]:
-        each.kill()
-    process.wait()
+    kill(process)
     assert live(output) == "old" and list(output.glob("_stage*"))
     shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id="next")
     assert outcomes(output) == {"old": "published", "doomed": "killed", "next": "published"}

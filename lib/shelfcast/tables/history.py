@@ -10,7 +10,7 @@ from shelfcast.tables.runs import records
 from shelfcast.tables.store import Store
 
 # The outcomes that leave a whole set of tables.
-_WHOLE = ("published", "backfilled", "refused")
+_WHOLE = ("published", "backfilled", "backtested", "refused")
 
 
 def list_runs(store: Store) -> list[dict[str, Any]]:

@@ -32,7 +32,11 @@ class Recall:
         values = _at(self.values[name], self.series, period)
         if self.hidden is None:
             return values
-        usual = self.usual.get(name.rpartition("_")[0], self.usual["mean"])
+        stem, _, width = name.rpartition("_")
+        usual = self.usual.get(stem, self.usual["mean"])
+        if stem == "deviation":  # Take out the variance between the zeros and the rest.
+            share = self.over * self._within(period, int(width))
+            return np.sqrt((ratio(values**2, 1 - share) - share * usual**2).clip(0))
         return values + self.over * self._share(name, period) * usual
 
     def _usual(self, stem: str) -> np.ndarray:

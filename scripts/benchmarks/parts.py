@@ -1,0 +1,98 @@
+"""Parts of a run, each beside the plain way to do it: parts.py [fugue | averages | rollout]."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+import shelfcast
+from common import show, write_panel
+from shelfcast.data.grid import in_order
+from shelfcast.engine import grouped, training
+from shelfcast.features.history import moving_averages
+from shelfcast.inputs import Inputs
+from shelfcast.models.neural.models import Mlp
+from shelfcast.models.neural.windows import Windows
+from shelfcast.models.smoothing import HoltWinters
+from shelfcast.progress import Progress
+from shelfcast.session import session
+
+
+def _race(name: str, ours: Callable[[], object], plain: Callable[[], object]) -> None:
+    """The best of three, taken in turns."""
+    seconds = np.empty((3, 2))
+    for turn, side in np.ndindex(3, 2):
+        started = time.perf_counter()
+        (ours, plain)[side]()
+        seconds[turn, side] = time.perf_counter() - started
+    best = seconds.min(axis=0)
+    show(name, seconds=best[0], plain_seconds=best[1], ratio=best[0] / best[1])
+
+
+def _consume(frame: DataFrame) -> None:
+    frame.write.format("noop").mode("overwrite").save()
+
+
+def _inputs(folder: Path, *shape: int) -> Inputs:
+    config = write_panel(folder, shape[0], shape[1], "D", shape[2])
+    return Inputs.read(session(), shelfcast.load(config, ["backtest.folds=0"]))
+
+
+def fugue(folder: Path) -> None:
+    quiet = Progress(quiet=True)
+    staged = _inputs(folder, 50_000, 200, 28).staged(lambda f: f.localCheckpoint(), False, quiet)
+    job = grouped.make_job(
+        staged, training.train(staged, {"hw": HoltWinters()}, dict, quiet), False
+    )
+    frame, partitions = grouped.bucketed(staged, job)
+    buckets, schema = (
+        frame.repartition(partitions, "bucket").groupBy("bucket"),
+        from_arrow_schema(job.schema),
+    )
+    direct = buckets.applyInPandas(lambda rows: job.run(pa.table(rows)).to_pandas(), schema)
+    _race("fugue", lambda: _consume(grouped.grouped_pass(staged, job)), lambda: _consume(direct))
+
+
+def averages(folder: Path) -> None:
+    cells = (F.col("id") % 5000).alias("series"), F.floor(F.col("id") / 5000).alias("period")
+    grid, widths = session().range(10_000_000).select(*cells, F.rand(0).alias("y")), (7, 28, 91)
+    ours = moving_averages(grid, {"mean": (F.col("y"), widths)})
+    plain = grid.withColumns(
+        {f"m{w}": F.avg("y").over(in_order().rowsBetween(1 - w, 0)) for w in widths}
+    )
+    _race("moving averages", lambda: _consume(ours), lambda: _consume(plain))
+
+
+def rollout(folder: Path) -> None:
+    staged = _inputs(folder, 500, 400, 90).staged(lambda frame: frame, False, Progress(quiet=True))
+    panel = staged.sample(staged.layout)
+    network = Mlp(epochs=2).fit(panel)
+    windows = Windows(panel, network.encoding)
+    start, tags, _ = windows.cut(np.arange(len(panel)), np.full(len(panel), panel.length), 0, 90)
+
+    def stepwise() -> np.ndarray:
+        window = start
+        for step in range(90):
+            inputs = [window[:, -31:], tags[:, step : step + 1]]
+            value = network.net.model.predict(inputs, batch_size=len(panel), verbose=0)
+            window = np.hstack([window, np.maximum(value, windows.floor)])
+        return window[:, -90:]
+
+    _race("rollout", lambda: network.rollout.paths(windows), stepwise)
+    show(
+        "rollout",
+        largest_difference=float(np.abs(network.rollout.paths(windows)[:, 0] - stepwise()).max()),
+    )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["fugue", "averages", "rollout"]:
+        with TemporaryDirectory() as scratch:
+            globals()[name](Path(scratch))

@@ -1,0 +1,74 @@
+"""A real Spark Connect server. The client runs in a process of its own, with no JVM."""
+
+import subprocess
+import sys
+
+import pytest
+
+from shelfcast.session import DELTA, delta_jars
+from support import ROOT, clean_environment, delta, free_port
+
+CLIENT = """
+import sys
+import shelfcast
+from pyspark.sql import SparkSession
+from support import config, quick, sales
+
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+before, history = spark.conf.getAll, sales().query("date != date.iloc[40]")
+history.to_csv("sales.csv", index=False)
+catalog = {"output": "spark_catalog.plans", "spark": spark}
+shelfcast.run(quick(history="sales.csv"), **catalog, as_of="2024-03-20")
+assert "keras" not in sys.modules and "tensorflow" not in sys.modules
+
+spark.createDataFrame(history).write.format("delta").saveAsTable("plans.sales")
+models = ["ets", "xgboost", {"name": "mlp", "epochs": 2}]
+settings = config(history="plans.sales", models=models, backtest={"folds": 1})
+result = shelfcast.run(settings, **catalog, run_id="second")
+assert not result.summary["warnings"], result.summary["warnings"]
+assert result.table("scorecard").count() and "Can I trust it?" in result.report()
+assert shelfcast.run(quick(), history, output="folder", spark=spark).summary["report"]
+assert spark.conf.getAll == before and spark.range(1).count() == 1
+"""
+
+
+@pytest.mark.full
+def test_every_kind_of_model_runs_over_connect_into_a_catalog(start, tmp_path):
+    port = free_port()
+    settings = DELTA | {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.driver.extraClassPath": delta_jars() / "*",
+        "spark.sql.warehouse.dir": tmp_path,
+        "spark.sql.shuffle.partitions": 2,
+        "spark.ui.enabled": "false",
+    }
+    options = [part for key, value in settings.items() for part in ("--conf", f"{key}={value}")]
+    server = [
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+        "spark-internal",
+    ]
+    start(
+        "connect",
+        "spark-submit",
+        "--master",
+        "local[2]",
+        *options,
+        *server,
+        port=port,
+        PYSPARK_PYTHON=sys.executable,
+    )
+    client = [sys.executable, "-c", CLIENT, f"sc://127.0.0.1:{port}"]
+    subprocess.run(
+        client, cwd=tmp_path, env=clean_environment(PYTHONPATH=str(ROOT / "tests")), check=True
+    )
+    forecasts = delta(tmp_path / "plans.db", "forecasts")
+    assert len(forecasts) == 42 and set(forecasts["run_id"]) == {"second"}
+    assert set(delta(tmp_path / "plans.db", "model_forecasts")["model"]) == {
+        "ses",
+        "ets",
+        "xgboost",
+        "mlp",
+    }
+    assert len(delta(tmp_path / "folder", "forecasts")) == 42

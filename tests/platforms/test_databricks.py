@@ -1,0 +1,30 @@
+import runpy
+
+import pytest
+import yaml
+from databricks.bundles.jobs import Job
+
+from support import ROOT
+
+
+def test_the_bundles_job_fits_databricks_own_model_of_its_schema():
+    (job,) = yaml.safe_load((ROOT / "conf" / "databricks.yml").read_text())["resources"][
+        "jobs"
+    ].values()
+    assert Job.from_dict(job).as_dict() == job
+    assert (ROOT / "conf" / job["tasks"][0]["spark_python_task"]["python_file"]).exists()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "notebook", sorted((ROOT / "notebooks").glob("*.py")), ids=lambda path: path.stem
+)
+def test_each_notebook_runs_and_plots(spark, notebook, tmp_path, monkeypatch, capsys):
+    for name, value in {"OUTPUT": str(tmp_path), "TRIALS": "2", "EPOCHS": "2"}.items():
+        monkeypatch.setenv(f"SHELFCAST_{name}", value)
+    assert notebook.read_text().startswith("# Databricks notebook source\n")
+    runpy.run_path(str(notebook))
+    printed = capsys.readouterr()
+    assert (
+        "Figure: " in printed.out and "failed" not in printed.err and "could not" not in printed.err
+    )

@@ -1,0 +1,41 @@
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, clean_environment
+
+CORE = [
+    "tests/test_pipeline.py",
+    "tests/features",
+    "tests/data/test_grid.py",
+    "tests/models/test_trees.py",
+]
+
+
+@pytest.mark.full
+def test_the_core_tests_pass_on_the_oldest_versions():
+    oldest = {
+        "SHELFCAST_VENV": str(ROOT / ".venv-oldest"),
+        "SHELFCAST_PINS": "conf/constraints-oldest.txt",
+    }
+    check = "import pyspark; assert pyspark.__version__.startswith('4.0.')"
+    script = f'source scripts/setup && python -c "{check}" && pytest -q "$@"'
+    subprocess.run(
+        ["bash", "-c", script, "bash", *CORE], cwd=ROOT, env=clean_environment(**oldest), check=True
+    )
+
+
+def test_compiled_code_is_cached_where_neither_the_package_nor_home_can_be_written(tmp_path):
+    (tmp_path / "__pycache__").touch()
+    source = "from shelfcast.models.compiled import compiled\n@compiled\ndef two(): return 2\n"
+    (tmp_path / "kernel.py").write_text(source + "print(two(), len(two.stats.cache_hits))")
+    blocked = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "__pycache__"))
+    command, environment = (
+        [sys.executable, tmp_path / "kernel.py"],
+        clean_environment(**blocked, TMPDIR=str(tmp_path)),
+    )
+    assert [subprocess.check_output(command, env=environment) for _ in range(2)] == [
+        b"2 0\n",
+        b"2 1\n",
+    ]
