@@ -262,6 +262,7 @@ class Config(Section):
     """One forecasting job."""
 
     input: Input
+    """The data, and the role of each column."""
     horizon: int = Field(ge=1, le=MAX_HORIZON)
     """How many periods to forecast."""
     frequency: Frequency | None = None
@@ -275,12 +276,15 @@ class Config(Section):
     combine: Literal["blend", "best_per_series", "best_overall"] = "blend"
     """How several models become one forecast."""
     backtest: Backtest = Backtest()
+    """Forecasts from earlier origins, which set the weights and the quantiles."""
     quantiles: Several[Annotated[float, Field(gt=0, lt=1)]] = Field((0.1, 0.5, 0.9), max_length=199)
     """Levels between 0 and 1. A 90% interval is 0.05 and 0.95."""
     features: Features = Features()
+    """Lags, windows, holidays and events."""
     totals: Several[Several[str]] | None = Field(None, max_length=20)
     """Levels to sum to: `all`, a key or attribute, or a list. By default all, store, category."""
     lead_time: LeadTime | None = None
+    """Asks for the `lead_times` table."""
     predecessors: dict[str, str] = Field(default_factory=dict)
     """For a new item, the item whose history it inherits."""
     device: Literal["auto", "cpu", "gpu"] = "auto"

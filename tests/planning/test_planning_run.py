@@ -22,9 +22,10 @@ def output(spark, tmp_path_factory):
     rows["units"] = random.poisson(np.where(rows["kind"] == "slow", 10, 100))
     rows["days"] = np.where(rows["kind"] == "slow", 7, 3)
     rows.loc[(rows["store"] == "s0") & (rows["date"] == DAYS[138]), "units"] = 0
-    rows.loc[(rows["item"] == "i5") & rows["date"].between(DAYS[100], DAYS[119]), "units"] = 0
+    rows.loc[(rows["item"] == "i5") & rows["date"].between(DAYS[60], DAYS[79]), "units"] = 0
     future = rows["date"] >= DAYS[140]
-    launches = [rows[future & (rows["item"] == "i7")].assign(item=name) for name in ("new", "heir")]
+    like = {"new": "i7", "heir": "i3"}
+    launches = [rows[future & (rows["item"] == like[name])].assign(item=name) for name in like]
     settings = config(
         attributes=["kind", "days"],
         models=["ses"],
@@ -43,7 +44,7 @@ def output(spark, tmp_path_factory):
 def test_stock_outs_and_closures_are_listed_and_ignored(output):
     runs = delta(output, "zero_runs")
     empty, closed = (runs[runs["cause"] == cause] for cause in ("stock_out", "closure"))
-    assert empty[["item", "first_period", "periods"]].values.tolist() == [["i5", DAYS[100], 20]] * 3
+    assert empty[["item", "first_period", "periods"]].values.tolist() == [["i5", DAYS[60], 20]] * 3
     assert set(zip(closed["store"], closed["first_period"], strict=True)) == {("s0", DAYS[138])}
     means = delta(output, "forecasts").groupby(["item", "store"])["mean"].mean()
     assert_allclose(means[["i4", "i5", "i6"]], 100, rtol=0.05)
@@ -72,7 +73,7 @@ def test_lead_time_demand_is_the_quantile_of_the_sum(output):
 
 def test_totals_add_up_and_are_narrower_than_summed_quantiles(output):
     totals, forecasts = delta(output, "totals"), delta(output, "forecasts")
-    forecasts["kind"] = np.where(forecasts["item"].between("i0", "i3"), "slow", "fast")
+    forecasts["kind"] = np.where(forecasts["item"] < "i4", "slow", "fast")
     for level, by in {"all": [], "store": ["store"], "store, kind": ["store", "kind"]}.items():
         own = totals[totals["level"] == level].set_index([*by, "date"]).sort_index()
         summed = forecasts.groupby([*by, "date"])[["mean", "p90"]].sum()

@@ -20,8 +20,8 @@ def archive(tmp_path_factory):
     subprocess.run(
         [ROOT / "scripts" / "package", dist := tmp_path_factory.mktemp("dist")], check=True
     )
-    yield dist / "environment.tar"
-    (dist / "environment.tar").unlink()
+    yield dist / "environment.tar.gz"
+    (dist / "environment.tar.gz").unlink()
 
 
 def test_without_extras_there_is_no_spark_no_tensorflow_and_no_checkout(archive):
@@ -123,7 +123,9 @@ def test_installed_from_git_it_runs_the_demo_outside_the_checkout(tmp_path):
         "--no-compile",
     ]
     pins = ROOT / "conf" / "constraints.txt"
-    subprocess.run([*install, "-c", pins, f"shelfcast[local] @ git+{ROOT.as_uri()}"], check=True)
+    subprocess.run(
+        [*install, "-c", pins, f"shelfcast[local] @ git+file://localhost{ROOT}"], check=True
+    )
     done = subprocess.run(
         [tmp_path / "env" / "bin" / "shelfcast", "demo"], cwd=tmp_path, env=clean_environment(),
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,

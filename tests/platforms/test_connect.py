@@ -15,20 +15,23 @@ from pyspark.sql import SparkSession
 from support import config, quick, sales
 
 spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
-before, history = spark.conf.getAll, sales().query("date != date.iloc[40]")
+history = sales().query("date != date.iloc[40]")
+spark.createDataFrame(history).write.format("delta").saveAsTable("default.sales")
+before = spark.conf.getAll  # Delta's first write sets some of its own.
 history.to_csv("sales.csv", index=False)
 catalog = {"output": "spark_catalog.plans", "spark": spark}
 shelfcast.run(quick(history="sales.csv"), **catalog, as_of="2024-03-20")
 assert "keras" not in sys.modules and "tensorflow" not in sys.modules
 
-spark.createDataFrame(history).write.format("delta").saveAsTable("plans.sales")
 models = ["ets", "xgboost", {"name": "mlp", "epochs": 2}]
-settings = config(history="plans.sales", models=models, backtest={"folds": 1})
+settings = config(history="default.sales", models=models, backtest={"folds": 1})
 result = shelfcast.run(settings, **catalog, run_id="second")
 assert not result.summary["warnings"], result.summary["warnings"]
 assert result.table("scorecard").count() and "Can I trust it?" in result.report()
 assert shelfcast.run(quick(), history, output="folder", spark=spark).summary["report"]
-assert spark.conf.getAll == before and spark.range(1).count() == 1
+changed = {key for key, value in spark.conf.getAll.items() if before.get(key) != value}
+assert not changed - {"spark.databricks.delta.lastCommitVersionInSession"}, changed
+assert spark.range(1).count() == 1
 """
 
 

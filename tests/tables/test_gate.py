@@ -33,6 +33,7 @@ def test_what_the_gate_stops_and_what_it_lets_pass(spark, name):
     assert fault in " ".join(faults) if fault else not faults
 
 
+@pytest.mark.full
 def test_a_refused_run_is_kept_force_publishes_and_the_next_run_passes(spark, tmp_path):
     def run(history, **options):
         return shelfcast.run(quick(totals=[]), history, output=tmp_path, spark=spark, **options)

@@ -27,6 +27,7 @@ class Newcomers(Model):
     def fit(self, sample: Panel) -> Predictor:
         import xgboost
 
+        sample = sample.take(sample.counts > 0)
         random, vocabulary = np.random.default_rng(sample.task.config.seed), _vocabulary(sample)
         cells = _recent_cells(sample, random)
         columns, actual = _columns(sample, cells, vocabulary), sample.y[cells.series, cells.target]

@@ -34,9 +34,10 @@ class Recall:
             return values
         stem, _, width = name.rpartition("_")
         usual = self.usual.get(stem, self.usual["mean"])
-        if stem == "deviation":  # Take out the variance between the zeros and the rest.
-            share = self.over * self._within(period, int(width))
-            return np.sqrt((ratio(values**2, 1 - share) - share * usual**2).clip(0))
+        if stem == "deviation":  # The series' typical one stands in.
+            typical = np.ma.median(np.ma.masked_invalid(self.values[name]), axis=1).filled(np.nan)
+            touched = self.over & (self._within(period, int(width)) > 0)
+            return np.where(touched, typical[self.series], values)
         return values + self.over * self._share(name, period) * usual
 
     def _usual(self, stem: str) -> np.ndarray:

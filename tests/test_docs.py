@@ -1,0 +1,88 @@
+"""The docs name everything that the code has, and their examples run."""
+
+import re
+import shlex
+
+import pyarrow as pa
+import pytest
+import yaml
+from support import ROOT, attempt, config, delta, panel, sales
+from typer.testing import CliRunner
+
+from shelfcast import config as sections
+from shelfcast.cli import app
+from shelfcast.config_file import load
+from shelfcast.models.registry import MODELS, build_models
+from shelfcast.reference import settings
+from shelfcast.tables import schemas
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text(name):
+    return (ROOT / name).read_text()
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def test_the_config_reference_has_every_key_as_the_code_describes_it():
+    names = "Config", "Input", "ModelSpec", "Backtest", "Features", "Holidays", "LeadTime"
+    expected = []
+    for section in (getattr(sections, name) for name in names):
+        for key, default, meaning in settings(section):
+            shown = "required" if section.model_fields[key].is_required() else default
+            expected.append((key, shown, meaning))
+    assert (
+        re.findall(r"^\| `(\w+)` \| `?(.*?)`? \| (.*) \|$", text("docs/config.md"), re.M)
+        == expected
+    )
+
+
+def test_every_table_column_model_and_command_is_named():
+    per_series = schemas.Schemas(load(config()), pa.date32())
+    tables = ["backtests", "series", "series_metrics", "totals", "lead_times", "zero_runs"]
+    columns = {name for table in tables for name in per_series.columns(table)} - {"time"}
+    columns |= {
+        n for each in vars(schemas).values() if isinstance(each, pa.Schema) for n in each.names
+    }
+    commands = {command.callback.__name__ for command in app.registered_commands}
+    for page, names in {
+        "tables": {*columns, *schemas.RUN_TABLES},
+        "methods": set(MODELS),
+        "runs": commands,
+    }.items():
+        assert not names - set(re.findall(r"`(\w+)", text(f"docs/{page}.md")))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_configs_are_sound(page):
+    for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+    for block in blocks(page.read_text(), "yaml"):
+        checked = load(config(attributes=["category"]) | (yaml.safe_load(block) or {}))
+        assert len(build_models(checked)) == len(checked.models)
+
+
+def test_the_guides_model_works():
+    (source,), names = blocks(text("docs/contributing.md"), "python"), {}
+    exec(source, names)
+    assert attempt(names["Median"](window=3), panel([9, 1, 50, 2])).values[0].tolist() == [[2] * 7]
+
+
+@pytest.mark.full
+def test_the_readmes_examples(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sales().to_csv("sales.csv", index=False)
+    for command in re.findall(
+        r"^scripts/shelfcast ((?:init|run|export) [^#\n]*)", text("README.md"), re.M
+    ):
+        assert CliRunner().invoke(app, shlex.split(command)).exit_code == 0
+    assert (
+        len(delta("shelfcast-output", "forecasts")) == 6 * 28
+        and (tmp_path / "forecast.csv").exists()
+    )
+    (source,), names = blocks(text("README.md"), "python"), {}
+    exec(source, names)
+    assert names["result"].forecasts.count() == 6 * 14
