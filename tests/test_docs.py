@@ -6,7 +6,6 @@ import shlex
 import pyarrow as pa
 import pytest
 import yaml
-from support import ROOT, attempt, config, delta, panel, sales
 from typer.testing import CliRunner
 
 from shelfcast import config as sections
@@ -15,6 +14,7 @@ from shelfcast.config_file import load
 from shelfcast.models.registry import MODELS, build_models
 from shelfcast.reference import settings
 from shelfcast.tables import schemas
+from support import ROOT, attempt, config, delta, panel, sales
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

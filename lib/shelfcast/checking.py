@@ -72,7 +72,7 @@ def inspect(
         packed = staged.frame.select(layout.columns)
         codes = packed.mapInArrow(partial(_classes, layout), "code long")
         classes = sorted(codes.groupBy("code").count().collect())
-        faults = Gate(staged, timeline, config, None).history_faults()
+        faults = Gate(staged, timeline, config, None, progress.warn).history_faults()
     return {
         "first": timeline.name(0),
         "origin": timeline.name(timeline.origin),

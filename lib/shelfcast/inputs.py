@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from shelfcast.config import SERVICE_LEVELS, Config
-from shelfcast.data.grid import catalogue, grid
+from shelfcast.data.grid import catalogue, grid, lookalike_keys
 from shelfcast.data.read import Reader, text_columns
 from shelfcast.data.sales import Sales, read_sales
 from shelfcast.data.sources import Stage, TableLike
@@ -84,6 +84,8 @@ class Inputs:
                 f"The plan lacks some periods of {count(counts['unplanned_series'], 'series')}. "
                 "There, prices stay as they last were, and other columns take their usual values."
             )
+        for warning in lookalike_keys(packed, given):
+            progress.warn(warning)
         self._refuse_odd_lead_times(packed)
         closures = find_closures(packed, self.task, timeline.origin) if counts["zeros"] else {}
         columns = featured.ahead, featured.history

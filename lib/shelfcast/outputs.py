@@ -130,7 +130,7 @@ class Outputs:
                 previous = Previous(live, published, store.read("series"))
             elif not force:
                 return self._stay_back(backfill)
-        gate = Gate(self.staged, timeline, self.config, previous)
+        gate = Gate(self.staged, timeline, self.config, previous, run.progress.warn)
         faults = gate.history_faults() + gate.forecast_faults(forecasts)
         if faults and not force:
             return run.refuse(faults)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import shelfcast
 from support import config, grid, sales
 
 NAN = np.nan
@@ -109,3 +110,9 @@ def test_stock_outs_are_unknown_and_a_backfill_sees_nothing_later(spark):
     rows, _ = grid(spark, config(1, keys=["item"], in_stock="shelf"), history, as_of="4")
     assert_array_equal(rows["units"], [5, NAN, 5, 5, NAN])
     assert rows["lines"].iloc[-1] == 0
+
+
+def test_names_that_look_alike_are_pointed_out(spark):
+    history = sales(days=9).replace({"s1": "S0\u00a0"})
+    (warning,) = shelfcast.check(config(), history, spark=spark)["warnings"]
+    assert "In 'store', 2 names look like another, such as 'S0\\xa0' and 's0'" in warning

@@ -33,6 +33,11 @@ def test_what_the_gate_stops_and_what_it_lets_pass(spark, name):
     assert fault in " ".join(faults) if fault else not faults
 
 
+def test_a_silent_store_is_only_a_warning_where_gaps_are_unknown(spark):
+    seen = shelfcast.check(quick(gaps="unknown"), SALES[~(STORE & LATELY)], spark=spark)
+    assert (seen["faults"], seen["warnings"]) == ([], ["store s1 has no rows after 2024-03-20."])
+
+
 @pytest.mark.full
 def test_a_refused_run_is_kept_force_publishes_and_the_next_run_passes(spark, tmp_path):
     def run(history, **options):

@@ -1,15 +1,18 @@
 """A row for every series and period, from its first row to the end of the horizon."""
 
+from collections.abc import Iterator
+
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
-from shelfcast.data.frames import code
+from shelfcast.data.frames import code, folded
 from shelfcast.data.read import text_columns
 from shelfcast.data.sales import Sales
 
 # Text is carried as a hash small enough to be exact in a 32-bit float.
 _TEXT_CODES = 2**24
+_KEYS_COMPARED = 200_000
 
 
 def in_order() -> WindowSpec:
@@ -31,6 +34,24 @@ def catalogue(sales: Sales, given: Input) -> DataFrame:
     changed = F.array_compact(F.array(*changing).cast("array<string>")).alias("changed")
     series = sales.rows.groupBy(*given.key_columns).agg(F.count("*"), *latest, changed)
     return series.select(code(given.key_columns).alias("series"), *given.group_columns, "changed")
+
+
+def lookalike_keys(series: DataFrame, given: Input) -> Iterator[str]:
+    """Keys stay as typed, so two spellings of one name are two series. This tells of them."""
+    if not (keys := sorted(text_columns(series, given.key_columns))):
+        return
+    pairs = series.unpivot([], list(keys), "key", "value").distinct().limit(_KEYS_COMPARED)
+    found = pairs.toArrow().to_pandas().sort_values("value")
+    plain = found["value"].str.normalize("NFKC").map(folded).str.rstrip(".")
+    for key, own in found.assign(plain=plain).groupby("key"):
+        if len(
+            twins := own[own.duplicated("plain", keep=False)].sort_values("plain", kind="stable")
+        ):
+            first, second = twins["value"].iloc[:2]
+            yield (
+                f"In '{given.key_columns[key]}', {len(twins):,} names look like another, such as "
+                f"{first!a} and {second!a}. Each is a series of its own."
+            )
 
 
 def grid(sales: Sales, given: Input) -> DataFrame:

@@ -167,6 +167,8 @@ def _lay_out(
     seasons = config.season or periods.SEASONS.get(config.frequency or "", calendar.seasons)
     timeline = Timeline(calendar, clock, first, last - first + 1, config.horizon, seasons)
     warnings = []
+    if not timeline.dated and not config.season and not config.frequency:
+        warnings.append(f"'{given.time}' holds period numbers, which show no season. Set `season`.")
     if calendar.index(stamps[sold]).max() > last:
         warnings.append(
             f"The last {calendar.name} is incomplete. It is left out of the history, "

@@ -3,6 +3,7 @@
 import csv
 import io
 import operator
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime, time
@@ -65,12 +66,12 @@ def read_csv(
     """The rows below the header, and the separator."""
     options = {"encoding": encoding, "multiLine": "true", "escape": '"', "columnPruning": "false"}
     head = (
-        spark.read.options(**options, sep="\x1f", quote="")
+        spark.read.options(**options, sep="\x1f", quote="", lineSep="\n")
         .csv(path, schema="line string")
         .select("line", "_metadata.file_size")
         .take(_HEAD_LINES)
     )
-    lines = [row.line or "" for row in head]
+    lines = re.split(r"\r\n?|\n", "\n".join(row.line or "" for row in head))[:_HEAD_LINES]
     if any("\ufffd" in line or "\x00" in line for line in lines):
         raise wrong_encoding(path, encoding)
     separator, top = sniff(lines, wanted)
@@ -79,7 +80,10 @@ def read_csv(
     # Only files read line by line can be split between tasks. Should such a file hold a quoted
     # line break after all, its lines are reported as broken.
     plain = encoding.upper() == "UTF-8" and not any(line.count('"') % 2 for line in lines)
-    options["multiLine"] = str(not (plain and head[0].file_size > _SPLIT_ABOVE_BYTES))
+    if plain and head[0].file_size > _SPLIT_ABOVE_BYTES:
+        options["multiLine"] = "false"
+    elif len(head) > 1:  # Left to itself, Spark takes the first line's ending for every line's.
+        options["lineSep"] = "\n"
     fields = [f"c{i}" for i in range(len(top[-1]))]
     frame = spark.read.options(**options, sep=separator, columnNameOfCorruptRecord=BROKEN).csv(
         path,

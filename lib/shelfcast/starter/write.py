@@ -8,7 +8,8 @@ import yaml
 from pyspark.sql import SparkSession
 
 from shelfcast.config import Config, Input, Section
-from shelfcast.data.sources import open_source, pinned, spark_faults
+from shelfcast.data.sources import open_source, spark_faults
+from shelfcast.data.spreadsheets import BROKEN
 from shelfcast.locations import is_catalog_name, is_uri, redact
 from shelfcast.reference import settings
 from shelfcast.starter.guess import guess
@@ -19,7 +20,7 @@ _SAMPLE_CELLS = 20_000_000
 def write_config(spark: SparkSession, data: str, path: Path, encoding: str) -> None:
     given = Input(time="time", target="target", encoding=encoding)
     source = open_source(spark, data, "history", (), given)
-    frame = pinned(source, source.frame.columns, lambda frame: frame, encoding)
+    frame = source.frame.drop(BROKEN)
     with spark_faults(f"Cannot read {data}"):
         sample = frame.limit(_SAMPLE_CELLS // len(frame.columns)).toArrow().to_pandas()
     found, files = guess(sample), {"history": redact(data)}

@@ -1,6 +1,6 @@
 """What must hold before a forecast goes live. Each check returns what it saw that is wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,9 +35,16 @@ class Gate:
     timeline: Timeline
     config: Config
     previous: Previous | None
+    warn: Callable[[str], None]
 
     def history_faults(self) -> list[str]:
-        return [*_last_period_faults(self._totals, self.timeline), *self._vanished_stores()]
+        faults = [*_last_period_faults(self._totals, self.timeline), *self._dropped_stores()]
+        silent = list(self._silent_stores())
+        if self.config.input.gaps == "zero":
+            return faults + silent
+        if silent:  # Their absent rows are unknown, so no zeros are learned or published.
+            self.warn(" ".join(silent))
+        return faults
 
     def forecast_faults(self, forecasts: DataFrame) -> list[str]:
         totals, sales = self._by_period(forecasts), self._totals["sales"]
@@ -92,23 +99,35 @@ class Gate:
         )
         return totals.toArrow().to_pandas().set_index("period").sort_index().fillna(0)
 
-    def _vanished_stores(self) -> Iterator[str]:
-        given, origin = self.config.input, self.timeline.origin
-        if len(given.keys) < 2:
+    @cached_property
+    def _stores(self) -> tuple[str, DataFrame]:
+        """The user's name for the store, and the series with a `store`."""
+        key = str(self.config.store_column)
+        return self.config.input.key_columns[key], self.staged.frame.withColumn("store", F.col(key))
+
+    def _trading(self, previous: Previous) -> DataFrame:
+        """How many series of each store had a row at the live run's origin."""
+        was, origin = (
+            of_run(previous.series, previous.live.run_id),
+            previous.forecasts.select("origin"),
+        )
+        there = was.join(origin.limit(1), F.col("last_seen") >= F.col("origin"))
+        return there.groupBy(column(self._stores[0]).alias("store")).count()
+
+    def _dropped_stores(self) -> Iterator[str]:
+        if self.previous and len(self.config.input.keys) > 1:
+            name, series = self._stores
+            trading = self._trading(self.previous).where("count >= 3")
+            for row in trading.join(series.select("store"), "store", "anti").take(5):
+                yield f"{name} {row.store} was in the live run, and now has no rows at all."
+
+    def _silent_stores(self) -> Iterator[str]:
+        if len(self.config.input.keys) < 2:
             return
-        name = given.key_columns[key := str(self.config.store_column)]
-        series = self.staged.frame.withColumn("store", F.col(key))
+        (name, series), origin = self._stores, self.timeline.origin
         stores = series.groupBy("store").agg(F.max("last_seen").alias("last_seen"))
         if self.previous:
-            was = of_run(self.previous.series, self.previous.live.run_id)
-            there = was.join(
-                self.previous.forecasts.select("origin").limit(1),
-                F.col("last_seen") >= F.col("origin"),
-            )
-            trading = there.groupBy(column(name).alias("store")).count()
-            for row in trading.where("count >= 3").join(stores, "store", "anti").take(5):
-                yield f"{name} {row.store} was in the live run, and now has no rows at all."
-            stores = stores.join(trading, "store", "semi")
+            stores = stores.join(self._trading(self.previous), "store", "semi")
         else:
             long_gone = self.staged.layout.task.spec.windows[:2][-1]
             stores = stores.where(F.col("last_seen") >= origin - long_gone)
