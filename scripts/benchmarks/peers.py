@@ -67,26 +67,32 @@ def mlforecast_on_spark(task: str, output: str) -> None:
     rows = grid.merge(pd.concat([history, plan]), "left", [*keys, time]).query(f"{time} >= first")
     rows = rows.fillna(rows.groupby("unique_id").ffill())
     static = [*keys, *given["attributes"]]
-    rows = rows.assign(**{name: pd.factorize(rows[name])[0] for name in static}, ds=rows[time])
+    rows = rows.assign(
+        **{name: pd.factorize(rows[name])[0] for name in static},
+        ds=pd.to_datetime(rows[time], unit="W"),
+    )
     rows["discount"] = 1 - rows[given["price"]] / rows[given["base_price"]]
-    spark, dynamic = local(), ["unique_id", "ds", *ahead, "discount"]
-    past = rows.loc[rows["ds"] <= last, [*dynamic, *static, given["target"]]]
+    utc = {"spark.sql.session.timeZone": "UTC"}
+    spark, dynamic = local(**utc), ["unique_id", "ds", *ahead, "discount"]
+    past = rows.loc[rows[time] <= last, [*dynamic, *static, given["target"]]]
     frame = (
         spark.createDataFrame(past).withColumn("y", F.log1p(given["target"])).drop(given["target"])
     )
     engine = DistributedMLForecast(
         [SparkXGBForecast(n_estimators=300, learning_rate=0.08, max_depth=6, num_workers=2)],
-        freq=1,
+        freq="7D",
         lags=[1, 2, 4, 12],
         lag_transforms={1: [RollingMean(width, min_samples=1) for width in (4, 8, 26)]},
         engine=spark,
         num_partitions=4,
     )
     engine.fit(frame, static_features=static, dropna=False)
-    found = engine.predict(horizon, X_df=rows.loc[rows["ds"] > last, dynamic])
+    found = engine.predict(horizon, X_df=rows.loc[rows[time] > last, dynamic])
     named = found.join(spark.createDataFrame(series.reset_index()), "unique_id")
     forecast = F.expm1("SparkXGBForecast").alias("forecast")
-    named.select(*keys, F.col("ds").alias(time), forecast).write.format("delta").save(output)
+    named.select(
+        *keys, (F.unix_date(F.to_date("ds")) / 7).cast("int").alias(time), forecast
+    ).write.format("delta").save(output)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,7 @@
 
 from keras import layers
 
-from shelfcast.models.neural.net import (
-    Net,
-    Shape,
-    Tensor,
-    dense,
-    regression_head,
-)
+from shelfcast.models.neural.net import Net, Shape, Tensor, dense, regression_head
 
 
 def build(shape: Shape) -> Net:
