@@ -1,4 +1,4 @@
-"""Times AutoGluon on an arena task with no plan, in an environment that has autogluon.timeseries."""
+"""Times AutoGluon on an arena task with no plan, where autogluon.timeseries is installed."""
 
 import sys
 import tempfile

@@ -35,7 +35,7 @@ def timed(*command: object) -> tuple[dict[str, float], str]:
                 for each in [process, *process.children(recursive=True)]:
                     role = (
                         "jvm"
-                        if each.name() == "java"
+                        if each.exe().endswith("java")
                         else "python"
                         if each is process
                         else "worker"

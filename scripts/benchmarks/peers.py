@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import yaml
 from pyspark.sql import DataFrame, SparkSession
@@ -72,12 +73,12 @@ def mlforecast_on_spark(task: str, output: str) -> None:
         ds=pd.to_datetime(rows[time], unit="W"),
     )
     rows["discount"] = 1 - rows[given["price"]] / rows[given["base_price"]]
-    utc = {"spark.sql.session.timeZone": "UTC"}
-    spark, dynamic = local(**utc), ["unique_id", "ds", *ahead, "discount"]
+    settings = {"spark.sql.session.timeZone": "UTC", "spark.driver.memory": "10g"}
+    spark, dynamic = local(**settings), ["unique_id", "ds", *ahead, "discount"]
     past = rows.loc[rows[time] <= last, [*dynamic, *static, given["target"]]]
-    frame = (
-        spark.createDataFrame(past).withColumn("y", F.log1p(given["target"])).drop(given["target"])
-    )
+    past = past.assign(y=np.log1p(past.pop(given["target"])), ds=past["ds"].dt.tz_localize("UTC"))
+    past.to_parquet(f"{task}/long.parquet", index=False, coerce_timestamps="us")
+    frame = spark.read.parquet(f"{task}/long.parquet")
     engine = DistributedMLForecast(
         [SparkXGBForecast(n_estimators=300, learning_rate=0.08, max_depth=6, num_workers=2)],
         freq="7D",

@@ -37,8 +37,15 @@ class Gate:
     previous: Previous | None
     warn: Callable[[str], None]
 
+    @property
+    def week(self) -> int:
+        return self.staged.layout.task.spec.week
+
     def history_faults(self) -> list[str]:
-        faults = [*_last_period_faults(self._totals, self.timeline), *self._dropped_stores()]
+        faults = [
+            *_last_period_faults(self._totals, self.timeline, self.week),
+            *self._dropped_stores(),
+        ]
         silent = list(self._silent_stores())
         if self.config.input.gaps == "zero":
             return faults + silent
@@ -56,7 +63,9 @@ class Gate:
         # A planned promotion may multiply sales.
         leeway = 10 if self.config.input.ahead_columns else 4
         soon = totals["mean"].iloc[: self.staged.layout.task.spec.windows[0]]
-        faults = list(_against_sales(soon.mean(), sales.to_numpy(), leeway, self.timeline))
+        faults = list(
+            _against_sales(soon.mean(), sales.to_numpy(), leeway, self.timeline, self.week)
+        )
         if self.previous:
             faults += _against_last_run(
                 totals, self._by_period(self.previous.forecasts), sales, leeway
@@ -87,7 +96,7 @@ class Gate:
     def _totals(self) -> pd.DataFrame:
         """By period, over the last long season and a little more."""
         timeline = self.timeline
-        since = timeline.origin - timeline.seasons[-1] - (_COMPARED + 1) * _short_cycle(timeline)
+        since = timeline.origin - timeline.seasons[-1] - (_COMPARED + 1) * self.week
         totals = (
             self._cells(self.staged.frame, since)
             .groupBy("period")
@@ -134,7 +143,7 @@ class Gate:
         quiet = stores.where(F.col("last_seen") < origin).orderBy("store").limit(1000)
         suspects = series.drop("last_seen").join(F.broadcast(quiet), "store")
         cells = self._cells(suspects, 0, "store", "last_seen")
-        span = _COMPARED * _short_cycle(self.timeline)
+        span = _COMPARED * self.week
         recent = cells.where(
             F.col("period").between(F.col("last_seen") - span + 1, F.col("last_seen"))
         )
@@ -145,28 +154,23 @@ class Gate:
         vanished = [
             f"{name} {store} has no rows after {self.timeline.name(own['period'].max())}."
             for store, own in found.groupby("store")
-            if _is_missed(own.set_index("period")["present"], self.timeline)
+            if _is_missed(own.set_index("period")["present"], self.timeline, self.week)
         ]
         yield from vanished[:5]
         if len(vanished) > 5:
             yield f"So it is with {len(vanished) - 5} more."
 
 
-def _short_cycle(timeline: Timeline) -> int:
-    """The week, for data finer than weeks: a Sunday is compared with Sundays."""
-    return max([1, *(m for m in timeline.seasons if m in (5, 7, 24, 168))])
-
-
-def _is_missed(present: pd.Series, timeline: Timeline) -> bool:
+def _is_missed(present: pd.Series, timeline: Timeline, cycle: int) -> bool:
     """Whether a store's silence since its last row is more than its habits explain."""
-    cycle, last = _short_cycle(timeline), present.index.max()
+    last = present.index.max()
     fewest = present.groupby(present.index % cycle).min()
     silent = np.arange(last + 1, timeline.length) % cycle
     return len(present) >= 3 * cycle and fewest.reindex(silent).fillna(0).sum() >= 3
 
 
-def _last_period_faults(totals: pd.DataFrame, timeline: Timeline) -> Iterator[str]:
-    origin, cycle, year = timeline.origin, _short_cycle(timeline), timeline.seasons[-1]
+def _last_period_faults(totals: pd.DataFrame, timeline: Timeline, cycle: int) -> Iterator[str]:
+    origin, year = timeline.origin, timeline.seasons[-1]
     like = totals.reindex(origin - cycle * np.arange(1, _COMPARED + 1)).dropna()
     if len(like) < 3:
         return
@@ -191,9 +195,9 @@ def _last_period_faults(totals: pd.DataFrame, timeline: Timeline) -> Iterator[st
 
 
 def _against_sales(
-    forecast: float, sales: np.ndarray, leeway: float, timeline: Timeline
+    forecast: float, sales: np.ndarray, leeway: float, timeline: Timeline, cycle: int
 ) -> Iterator[str]:
-    recent = sales[-_COMPARED * _short_cycle(timeline) :]
+    recent = sales[-_COMPARED * cycle :]
     if len(sales) < _COMPARED or not sales.any():
         return
     steady = recent[-1] > 0.5 * recent.max()
