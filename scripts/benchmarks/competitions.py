@@ -53,10 +53,10 @@ def _both(name: str, series: Series, season: int) -> tuple[list, list[float]]:
     config = shelfcast.load({"input": {"time": "t", "target": "y"}, "horizon": horizon})
     panel = Panel(Task(config, (season,), pd.DataFrame()), np.arange(len(series)), _aligned(series))
     ours.predict(panel.take(slice(1)))
-    times, forecasts = [time.perf_counter()], [ours.predict(panel).mean]
-    times.append(time.perf_counter())
+    times, forecasts = [time.process_time()], [ours.predict(panel).mean]
+    times.append(time.process_time())
     forecasts.append([theirs(season).forecast(y, horizon)["mean"] for y, _ in series])
-    return forecasts, list(np.diff([*times, time.perf_counter()]) / len(series))
+    return forecasts, list(np.diff([*times, time.process_time()]) / len(series))
 
 
 def smoothing() -> None:
@@ -66,6 +66,7 @@ def smoothing() -> None:
     for name in PAIRS:
         errors: dict[str, list] = {"M3": [], "Tourism": []}
         for title, season, series in _sets(list(SEASONS)[name.startswith("holt_") :]):
+            series = [each for each in series if len(each[0]) > 10]  # The peer refuses shorter.
             both = [_mase(series, each, season) for each in _both(name, series, season)[0]]
             errors[title.split()[0]] += list(zip(*both, strict=True))
         ratios = {k: float(np.divide(*np.mean(pairs, axis=0))) for k, pairs in errors.items()}

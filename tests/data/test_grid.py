@@ -95,7 +95,7 @@ def test_what_the_plan_lacks_is_filled_by_rule(spark):
     columns = ("item", "date", "units", "price", "promo")
     history = table(("a", 1, 5, 2.0, 0), ("a", 2, 5, None, 0), ("a", 4, 9, 1.5, 1), columns=columns)
     plan = pd.DataFrame({"item": "a", "date": [4, 6, 99], "price": 1.0, "promo": "yes"})
-    settings = config(3, keys=["item"], price="price", known=["promo"])
+    settings = config(3, keys=["item"], price="price", known=["promo"], season=[1])
     rows, inputs = grid(spark, settings, history, plan)
     assert_allclose(rows["price"], [2, 2, 2, 1.5, 1.5, 1, 1])
     assert_array_equal(rows["promo"], [0, 0, 0, 1, 0, 1, 0])

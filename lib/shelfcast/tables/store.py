@@ -13,8 +13,9 @@ import pyarrow as pa
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import StringType
 
-from shelfcast.data.frames import from_arrow, quoted
+from shelfcast.data.frames import column, from_arrow, quoted
 from shelfcast.errors import InputError
 from shelfcast.filesystem import file_system
 from shelfcast.locations import is_schema_name, is_uri
@@ -100,7 +101,12 @@ class Store:
     def write_run(self, table: str, frame: DataFrame, run_id: str) -> None:
         """Replace one run's rows in one commit, so that a retry leaves no duplicates."""
         options = {"replaceWhere": f"run_id = '{run_id}'", "mergeSchema": "true"}
-        marked = frame.withColumn("run_id", F.lit(run_id)).withMetadata("run_id", {_MARK: FORMAT})
+        # Spark Connect names a collation in each type of text, which other Delta readers refuse.
+        texts = [field.name for field in frame.schema if isinstance(field.dataType, StringType)]
+        plain = frame.withColumns({name: column(name).cast("string") for name in texts})
+        marked = plain.withColumn("run_id", F.lit(run_id).cast("string")).withMetadata(
+            "run_id", {_MARK: FORMAT}
+        )
         retrying(lambda: self._write(table, marked, "overwrite", options, "run_id"))
 
     def write_rows(

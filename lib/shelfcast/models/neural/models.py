@@ -114,7 +114,7 @@ class LstmFcn(Network):
     architecture = "lstm_fcn"
     depth: Depth = 2
     width: Size = 64
-    epochs: Size = 35
+    epochs: Size = 25
 
 
 class Nbeats(Network):
