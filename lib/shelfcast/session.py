@@ -92,7 +92,8 @@ def local(**settings: str) -> SparkSession:
 def _local_settings() -> dict[str, str]:
     threads = int(os.environ.get("SHELFCAST_CORES", 0)) or _usable_cores()
     # Python workers need their share too.
-    memory = f"{max(1024, int(min(psutil.virtual_memory().total / 3, threads * 1.5e9) / 2**20))}m"
+    heap = min(psutil.virtual_memory().total / 3, max(threads, 2) * 1.5e9)
+    memory = f"{max(1024, int(heap / 2**20))}m"
     return DELTA | {
         "spark.master": f"local[{threads}]",
         "spark.app.name": "shelfcast",
@@ -104,6 +105,8 @@ def _local_settings() -> dict[str, str]:
         "spark.sql.shuffle.partitions": str(min(32 * threads, 200)),
         "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
         "spark.buffer.pageSize": "4m",
+        # A pandas frame under this size goes into the query plan, where every step copies it.
+        "spark.sql.execution.arrow.localRelationThreshold": "1m",
         # Nothing here skips files by their statistics, which slow every write.
         "spark.databricks.delta.stats.collect": "false",
         # VACUUM lists a table in this many tasks, 10,000 by default.

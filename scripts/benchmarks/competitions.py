@@ -59,14 +59,16 @@ def _both(name: str, series: Series, season: int) -> tuple[list, list[float]]:
     return forecasts, list(np.diff([*times, time.process_time()]) / len(series))
 
 
-def smoothing() -> None:
+def smoothing(*names: str) -> None:
     random, t = np.random.default_rng(0), np.arange(1700)
     rate = (40 + t / 100) * (1 + 0.2 * np.sin(t * 2 * np.pi / 7)) * (1 + 0.2 * np.sin(t / 58))
     daily = [(random.poisson(rate) * 1.0, np.zeros(28)) for _ in range(30)]
-    for name in PAIRS:
+    for name in names or PAIRS:
         errors: dict[str, list] = {"M3": [], "Tourism": []}
         for title, season, series in _sets(list(SEASONS)[name.startswith("holt_") :]):
-            series = [each for each in series if len(each[0]) > 10]  # The peer refuses shorter.
+            # The peer refuses very short series, and zeros in a multiplicative form.
+            floor = 0 if "multiplicative" in name else -np.inf
+            series = [(y, actual) for y, actual in series if len(y) > 10 and y.min() > floor]
             both = [_mase(series, each, season) for each in _both(name, series, season)[0]]
             errors[title.split()[0]] += list(zip(*both, strict=True))
         ratios = {k: float(np.divide(*np.mean(pairs, axis=0))) for k, pairs in errors.items()}
