@@ -172,7 +172,10 @@ class Input(Section):
         """Our name for the attribute that groups competing items."""
         if not self.attributes:
             return None
-        return f"attribute_{self.attributes.index(self.category or self.attributes[0])}"
+        return self.attribute_column(self.category or self.attributes[0])
+
+    def attribute_column(self, name: str) -> str:
+        return f"attribute_{self.attributes.index(name)}"
 
 
 class Holidays(Section):
@@ -320,6 +323,11 @@ class Config(Section):
             if key == "periods" and isinstance(value, int) and value > self.horizon:
                 raise ValueError("lead_time.periods is longer than the horizon")
         return self
+
+    @property
+    def wants_mean(self) -> bool:
+        """Whether the metric squares its errors, so that the mean is the forecast that suits it."""
+        return self.metric in ("rmse", "rmsse")
 
     @property
     def store_column(self) -> str | None:

@@ -99,10 +99,9 @@ class Inputs:
 
     def _refuse_odd_lead_times(self, series: DataFrame) -> None:
         config = self.task.config
-        ours = {name: column for column, name in config.input.attribute_columns.items()}
         for key, name in config.lead_time or ():
             if isinstance(name, str):
-                value = F.col(ours[name]).try_cast("double")
+                value = F.col(config.input.attribute_column(name)).try_cast("double")
                 whole = value.between(1, config.horizon) & (value == F.floor(value))
                 sound = whole if key == "periods" else value.between(*SERVICE_LEVELS)
                 if not (odd := series.where(~sound.eqNullSafe(True))).isEmpty():

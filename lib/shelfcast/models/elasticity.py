@@ -67,7 +67,7 @@ class _Effects:
         point = np.exp((level.mean + lift[:, panel.length :]).clip(0, 50))
         variance = np.minimum(level.spread, 1.5) ** 2
         mean = point * np.exp(variance / 2)
-        squared = panel.task.config.metric in ("rmse", "rmsse")
+        squared = panel.task.config.wants_mean
         return Forecast(
             mean - 1, (mean if squared else point) - 1, mean * np.sqrt(np.expm1(variance))
         )

@@ -176,9 +176,8 @@ class _Batch:
 
     def lead_times(self) -> Iterator[Columns]:
         assert self.config.lead_time and self.results.lead_time
-        ours = {name: column for column, name in self.config.input.attribute_columns.items()}
         periods, level = (
-            self.packed[ours[given]].cast(pa.float64()).to_numpy()
+            self.packed[self.config.input.attribute_column(given)].cast(pa.float64()).to_numpy()
             if isinstance(given, str)
             else np.full(len(self.row), given)
             for _, given in self.config.lead_time

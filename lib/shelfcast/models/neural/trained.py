@@ -47,7 +47,7 @@ class Trained:
             growth = np.arange(1, panel.horizon + 1) ** 0.1
             return Forecast(mean, spread=self.error * windows.scale * growth)
         low, median, high = np.quantile(paths, [0.1, 0.5, 0.9], axis=1)
-        squared = self.task.config.metric in ("rmse", "rmsse")
+        squared = self.task.config.wants_mean
         return Forecast(mean, mean if squared else median, (high - low) / 2.563)
 
     @property

@@ -60,7 +60,7 @@ class _Similar:
         point = signed_exp(logs).clip(0)
         mean = unbiased(point, self.lift)
         spread = np.sqrt(mean + mean**2 * np.expm1(min(self.doubt, 1.0) ** 2))
-        squared = panel.task.config.metric in ("rmse", "rmsse")
+        squared = panel.task.config.wants_mean
         return Forecast(mean, mean if squared else point, spread)
 
 

@@ -82,7 +82,7 @@ class Trained:
 def _default_transforms(sample: Panel) -> tuple[Transform, ...]:
     if sample.signed.any():
         return ("center", "scale")
-    return ("scale",) if sample.task.config.metric in ("rmse", "rmsse") else ("log1p", "center")
+    return ("scale",) if sample.task.config.wants_mean else ("log1p", "center")
 
 
 def train(model: "Trees", sample: Panel) -> Trained:
