@@ -35,7 +35,7 @@ def smooth(
     centre = np.where(multiplies, 0, mean)
     scale = np.where(flat, 1, np.where(multiplies, mean, spread))
     scaled = np.ascontiguousarray((y - centre) / scale, np.float32)
-    means, deviations = kernel.smooth(scaled, codes, allowed, season, horizon)
+    means, deviations = kernel.smooth(scaled, codes, allowed, season, horizon).swapaxes(0, 1)
     return Forecast(
         np.where(flat, lowest, centre + scale * means), spread=np.where(flat, 0, scale * deviations)
     )
@@ -100,7 +100,6 @@ class Ets(Model):
 
     def predict(self, panel: Panel) -> Forecast:
         season = self.season or panel.task.seasons[0]
-        # Likely winners go first, so that the kernel can give up on the others early.
         shapes = ["multiplicative", "additive", "none"] if season > 1 else ["none"]
         forms = [
             (error, trend, shape)

@@ -1,7 +1,8 @@
 """Exponential smoothing, compiled. Each pass over a series tries 64 candidates in SIMD lanes.
 
 A fit alternates a shrinking search over the smoothing parameters with Gauss-Newton steps on the
-initial states. Lanes never mix and fast-math is off, so every CPU gives the same result.
+initial states. Every form gets the first rounds, and then the most promising go first, so that the
+others can be given up early. Lanes never mix and fast-math is off, so every CPU gives the same result.
 """
 
 import numpy as np
@@ -12,8 +13,8 @@ LANES = 64
 NONE, ADDITIVE, MULTIPLICATIVE = 0, 1, 2  # Kinds of error and of season.
 DAMPED = 2  # A trend is NONE, ADDITIVE or DAMPED.
 
-_ROUNDS = 7
-_STATES_AFTER_ROUNDS = (1, 5)
+_ROUNDS, _FIRST_ROUNDS = 7, 2
+_STATES_BEFORE_ROUNDS = (_FIRST_ROUNDS, 6)
 _SHRINK = 0.5
 _NUDGE = 0.01
 # An exponential prior on beta, with mean 0.025. Plain likelihood lets trends chase noise.
@@ -175,7 +176,7 @@ def _solve(gram: np.ndarray, size: int) -> np.ndarray:
         for row in range(1, size + 1):
             if row != i:
                 factor = gram[row, i] / gram[i, i]
-                for k in range(LANES):
+                for k in range(size + 1):
                     gram[row, k] -= factor * gram[i, k]
     solution = np.empty(size)
     for i in range(size):
@@ -195,15 +196,14 @@ def _improve_states(y: np.ndarray, form: np.ndarray, points: np.ndarray, start: 
         if i != _SLOPE or form[1] != NONE:
             states[i, i + 1] += _NUDGE
     _filter(y, form, points, states, errors)
-    gram, row = np.zeros((size + 1, LANES)), np.zeros(LANES)
+    gram, row = np.zeros((size + 1, size + 1)), np.zeros(size + 1)
     for t in range(len(y)):
         for k in range(len(row)):
             row[k] = errors[t, k] - errors[t, 0]
         row[0] = errors[t, 0]
         for i in range(1, size + 1):
-            derivative, sums = row[i], gram[i]
             for k in range(len(row)):
-                sums[k] += derivative * row[k]
+                gram[i, k] += row[i] * row[k]
     step = _solve(gram, size)
     states = _in_every_lane(start)
     for i in range(size):
@@ -224,26 +224,26 @@ def _place(points: np.ndarray, centre: np.ndarray, round_number: int, radius: fl
 
 
 @compiled
-def _hope(round_number: int, periods: int) -> float:
-    """How much the rest of a fit might still gain. Fitting the initial states can gain most."""
-    return (60.0 if round_number <= _STATES_AFTER_ROUNDS[0] else 5.0) + periods / 200
+def _round(
+    y: np.ndarray, form: np.ndarray, centre: np.ndarray, start: np.ndarray, number: int
+) -> float:
+    """One round of the search, which improves `centre` and `start`. Returns the least loss."""
+    points = np.empty((LANES, 4))
+    if number in _STATES_BEFORE_ROUNDS:
+        _place(points, centre, 0, 0.0)
+        _improve_states(y, form, points, start)
+    _place(points, centre, number, 0.55 * _SHRINK**number)
+    losses = _filter(y, form, points, _in_every_lane(start), np.empty((0, LANES), np.float32))
+    best = np.argmin(losses)
+    for d in range(4):
+        centre[d] = points[best, d]
+    return losses[best]
 
 
 @compiled
-def _fit(y: np.ndarray, form: np.ndarray, start: np.ndarray, bar: float) -> np.ndarray:
-    """The best point of the unit cube, or none once `bar` is out of reach. Improves `start`."""
-    points, centre = np.empty((LANES, 4)), np.full(4, 0.5)
-    no_errors = np.empty((0, LANES), np.float32)
-    for round_number in range(_ROUNDS):
-        _place(points, centre, round_number, 0.55 * _SHRINK**round_number)
-        losses = _filter(y, form, points, _in_every_lane(start), no_errors)
-        centre = points[np.argmin(losses)].copy()
-        if round_number and losses.min() > bar + _hope(round_number, len(y)):
-            return centre[:0]
-        if round_number in _STATES_AFTER_ROUNDS:
-            _place(points, centre, 0, 0.0)
-            _improve_states(y, form, points, start)
-    return centre
+def _hope(next_round: int, periods: int) -> float:
+    """How much the rest of a fit might still gain. Fitting the initial states can gain most."""
+    return (60.0 if next_round == _FIRST_ROUNDS else 5.0) + periods / 200
 
 
 @compiled
@@ -262,12 +262,12 @@ def _penalty(y: np.ndarray, form: np.ndarray, m: int) -> float:
 @compiled
 def _extend(
     y: np.ndarray, form: np.ndarray, point: np.ndarray, start: np.ndarray, out: np.ndarray
-) -> float:
-    """Write the mean and deviation of each step into `out`, and return the fit's loss."""
+) -> None:
+    """Write the mean and deviation of each step into `out`."""
     points, states = np.empty((LANES, 4)), _in_every_lane(start)
     errors = np.zeros((len(y), LANES), np.float32)
     _place(points, point, 0, 0.0)
-    loss = _filter(y, form, points, states, errors)[0]
+    _filter(y, form, points, states, errors)
     squares = known = 0.0
     for t in range(len(y)):
         squares, known = squares + errors[t, 0] ** 2, known + (not np.isnan(y[t]))
@@ -283,38 +283,49 @@ def _extend(
         relative_to = abs(out[0, h]) if form[0] == MULTIPLICATIVE else 1.0
         out[1, h] = np.sqrt(variance * growth) * relative_to
         growth += (alpha + beta * damping + gamma * ((h + 1) % m == 0)) ** 2
-    return loss
+
+
+@compiled
+def _fit(y: np.ndarray, forms: np.ndarray, m: int) -> tuple[int, np.ndarray, np.ndarray]:
+    """The form of least AICc, with its point of the unit cube and its initial states, or -1."""
+    shapes = [np.zeros(1)] * 3
+    for season in (ADDITIVE, MULTIPLICATIVE):
+        if (forms[:, 2] == season).any():
+            shapes[season] = _seasonal_shape(y, m, season)
+    starts = [_first_states(y, form, shapes[form[2]]) for form in forms]
+    centres, scores = np.full((len(forms), 4), 0.5), np.empty(len(forms))
+    penalties = [_penalty(y, form, m) for form in forms]
+    for f in range(len(forms)):
+        for number in range(_FIRST_ROUNDS):
+            scores[f] = _round(y, forms[f], centres[f], starts[f], number) + penalties[f]
+    best, bar = -1, np.inf
+    for _ in range(len(forms)):
+        f = np.argmin(scores)
+        score, scores[f] = scores[f], np.inf
+        for number in range(_FIRST_ROUNDS, _ROUNDS):
+            if score < bar + _hope(number, len(y)):
+                score = _round(y, forms[f], centres[f], starts[f], number) + penalties[f]
+        if score < bar:
+            best, bar = f, score
+    return best, centres[best], starts[best]
 
 
 @compiled
 def smooth(
     y: np.ndarray, forms: np.ndarray, allowed: np.ndarray, m: int, horizon: int
 ) -> np.ndarray:
-    """Mean and deviation (2, series, step) under each series' allowed form of least AICc.
+    """Mean and deviation (series, 2, step) under each series' allowed form of least AICc.
 
     `y` is (series, period), scaled to about 1. A form is (error, trend, season).
     """
-    result, out = np.full((2, len(y), horizon), np.nan), np.empty((2, horizon))
+    result = np.full((len(y), 2, horizon), np.nan)
     for i in range(len(y)):
         first = 0
         while first < y.shape[1] - 1 and np.isnan(y[i, first]):
             first += 1
-        series, best = y[i, first:], np.inf
-        shape, shaped_for = np.zeros(1), NONE
-        for f in range(len(forms)):
-            if not allowed[i, f]:
-                continue
-            form = forms[f]
-            if form[2] != shaped_for:
-                shaped_for = form[2]
-                shape = np.zeros(1) if form[2] == NONE else _seasonal_shape(series, m, form[2])
-            start = _first_states(series, form, shape)
-            point = _fit(series, form, start, best - _penalty(series, form, m))
-            if not len(point):
-                continue
-            score = _extend(series, form, point, start, out) + _penalty(series, form, m)
-            if score < best:
-                best = score
-                for h in range(horizon):
-                    result[0, i, h], result[1, i, h] = out[0, h], out[1, h]
+        series, own = y[i, first:], forms[allowed[i]]
+        if len(own):
+            best, point, start = _fit(series, own, m)
+            if best >= 0:
+                _extend(series, own[best], point, start, result[i])
     return result
