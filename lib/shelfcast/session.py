@@ -101,12 +101,15 @@ def _local_settings() -> dict[str, str]:
         "spark.driver.extraClassPath": str(delta_jars() / "*"),
         "spark.driver.extraJavaOptions": " ".join(_JAVA_OPTIONS),
         "spark.driver.maxResultSize": "0",
+        "spark.python.daemon.module": "shelfcast.worker",
         # Small partitions keep sums and sorts within the CPU's cache.
         "spark.sql.shuffle.partitions": str(min(32 * threads, 200)),
         "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
         "spark.buffer.pageSize": "4m",
         # A pandas frame under this size goes into the query plan, where every step copies it.
         "spark.sql.execution.arrow.localRelationThreshold": "1m",
+        # Parquet tries a dictionary on every column. A small one gives up sooner on real numbers.
+        "spark.hadoop.parquet.dictionary.page.size": "32768",
         # Nothing here skips files by their statistics, which slow every write.
         "spark.databricks.delta.stats.collect": "false",
         # VACUUM lists a table in this many tasks, 10,000 by default.

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
+from shelfcast.session import delta_jars
+
 HERE = Path(__file__).resolve().parent
-SHELFCAST = [sys.executable, "-c", "from shelfcast.cli import app; app()"]
 
 
 def show(name: str, **figures: Any) -> None:
@@ -25,21 +26,21 @@ def show(name: str, **figures: Any) -> None:
     print(name, json.dumps(rounded), flush=True)
 
 
+def _role(process: psutil.Process) -> str:
+    if process.exe().endswith("java"):
+        return "jvm"
+    return "worker" if {"shelfcast.worker", "pyspark.daemon"} & {*process.cmdline()} else "python"
+
+
 def timed(*command: object) -> tuple[dict[str, float], str]:
-    """A process's seconds and the peak gigabytes of its Python, its JVM and one worker."""
+    """A process's seconds, and the peak gigabytes of its Python, its JVM and one worker."""
     peaks, started = {"python": 0, "jvm": 0, "worker": 0}, time.perf_counter()
     with TemporaryFile("w+") as out, TemporaryFile("w+") as log:
         process = psutil.Popen([str(part) for part in command], stdout=out, stderr=log)
         while True:
             with suppress(psutil.Error):
                 for each in [process, *process.children(recursive=True)]:
-                    role = (
-                        "jvm"
-                        if each.exe().endswith("java")
-                        else "python"
-                        if each is process
-                        else "worker"
-                    )
+                    role = _role(each)
                     peaks[role] = max(peaks[role], each.memory_info().rss)
             with suppress(psutil.TimeoutExpired):
                 status = process.wait(0.25)
@@ -47,15 +48,21 @@ def timed(*command: object) -> tuple[dict[str, float], str]:
         seconds = time.perf_counter() - started
         out.seek(0), log.seek(0)
         if status:
-            raise subprocess.SubprocessError(log.read()[-3000:])
+            raise subprocess.SubprocessError((out.read() + log.read())[-3000:])
         return {"seconds": seconds} | {f"{k}_gb": v / 1e9 for k, v in peaks.items()}, out.read()
 
 
-def run(config: Path, output: Path, *settings: str) -> tuple[dict[str, float], dict[str, Any]]:
-    """`shelfcast run`, as a whole process: its costs and its summary."""
-    overrides = [part for setting in settings for part in ("--set", setting)]
-    costs, printed = timed(*SHELFCAST, "run", config, "--output", output, "--json", *overrides)
-    return costs, json.loads(printed)
+def run(
+    config: Path, output: Path, *settings: str, way: str = "command", master: str = "local[*]"
+) -> tuple[dict[str, float], dict[str, Any]]:
+    """A run as a whole process: its costs and its summary. `master` is for spark-submit."""
+    jars = ",".join(map(str, delta_jars().glob("*.jar")))
+    submit = ["spark-submit", "--master", master, "--jars", jars, "--driver-memory", "3g"]
+    start = submit if way == "submit" else [sys.executable]
+    costs, printed = timed(*start, HERE / "ways.py", way, config, output, *settings)
+    lines = printed.splitlines()
+    summary = next(i for i, line in enumerate(lines) if line.startswith('{"run_id"'))
+    return costs | {"jobs": int(lines[summary + 1])}, json.loads(lines[summary])
 
 
 def peer(name: str, *arguments: object) -> tuple[float, str]:
@@ -63,38 +70,39 @@ def peer(name: str, *arguments: object) -> tuple[float, str]:
     return costs["seconds"], printed
 
 
-def write_panel(
-    folder: Path,
-    series: int,
-    length: int,
-    offset: str,
-    horizon: int,
-    rate: float = 30,
-    name: str = "",
-) -> Path:
-    """Seasonal Poisson sales for 100 stores, as Parquet, and their config. `name` pads the keys."""
+class Shape(NamedTuple):
+    series: int
+    length: int
+    offset: str = "D"
+    horizon: int = 28
+    rate: float = 30
+    padding: int = 0
+    """Items are named by text this much longer than their number."""
+    flagship: bool = False
+    """One store has half the series."""
+
+    @property
+    def season(self) -> int:
+        return {"D": 7, "W-MON": 52}[self.offset]
+
+
+def write_panel(folder: Path, shape: Shape) -> Path:
+    """Seasonal Poisson sales for 100 stores, as Parquet, and their config."""
     (folder / "sales").mkdir(parents=True)
-    dates, random = (
-        pd.date_range("2021-01-04", periods=length, freq=offset).date,
-        np.random.default_rng(0),
-    )
-    t, season = np.arange(length), {"D": 7, "W-MON": 52, "h": 24}[offset]
-    for first in range(0, series, size := max(2_500_000 // length, 1)):
-        ids = np.arange(first, min(first + size, series))
+    length, random = shape.length, np.random.default_rng(0)
+    dates = pd.date_range("2021-01-04", periods=length, freq=shape.offset).to_numpy("M8[D]")
+    t = np.arange(length)
+    for first in range(0, shape.series, size := max(2_500_000 // length, 1)):
+        ids = np.arange(first, min(first + size, shape.series))
         level, phase, slope = random.normal(size=(3, len(ids), 1))
-        shape = np.exp(
-            level / 2 + 0.3 * np.sin(2 * np.pi * t / season + phase) + slope * t / length / 5
-        )
-        store, item = (np.repeat(part, length) for part in (ids % 100, ids // 100))
-        if name:
-            item = pa.array([f"{name}{i}" for i in range(item.max() + 1)]).take(item)
-        columns = {
-            "store": store,
-            "item": item,
-            "date": np.tile(np.array(dates, "M8[D]"), len(ids)),
-        }
-        table = pa.table(columns | {"units": random.poisson(rate * shape).ravel()})
-        pq.write_table(table, folder / "sales" / f"{first}.parquet")
+        season = 0.3 * np.sin(2 * np.pi * t / shape.season + phase)
+        units = random.poisson(shape.rate * np.exp(level / 2 + season + slope * t / length / 5))
+        keys = (ids % 100 * (ids % 2), ids) if shape.flagship else (ids % 100, ids // 100)
+        store, item = (np.repeat(key, length) for key in keys)
+        if shape.padding:
+            item = pa.array(["x" * shape.padding + str(i) for i in range(item[-1] + 1)]).take(item)
+        rows = {"store": store, "item": item, "date": np.tile(dates, len(ids))}
+        pq.write_table(pa.table(rows | {"units": units.ravel()}), folder / f"sales/{first}.parquet")
     given = {"history": "sales", "keys": ["store", "item"], "time": "date", "target": "units"}
-    (folder / "config.yaml").write_text(yaml.safe_dump({"input": given, "horizon": horizon}))
+    (folder / "config.yaml").write_text(yaml.safe_dump({"input": given, "horizon": shape.horizon}))
     return folder / "config.yaml"

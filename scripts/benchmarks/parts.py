@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 import shelfcast
-from common import show, write_panel
+from common import Shape, show, write_panel
 from shelfcast.data.grid import in_order
 from shelfcast.engine import grouped, training
 from shelfcast.features.history import moving_averages
@@ -41,7 +41,7 @@ def _consume(frame: DataFrame) -> None:
 
 
 def _inputs(folder: Path, *shape: int) -> Inputs:
-    config = write_panel(folder, shape[0], shape[1], "D", shape[2])
+    config = write_panel(folder, Shape(shape[0], shape[1], "D", shape[2]))
     return Inputs.read(session(), shelfcast.load(config, ["backtest.folds=0"]))
 
 

@@ -1,6 +1,7 @@
 """Other tools, each as a whole process on the same local Spark: peers.py NAME ARGUMENTS..."""
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -9,24 +10,28 @@ import yaml
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from shelfcast.session import local
+from shelfcast.session import DELTA, delta_jars, local
 
 
 def _long(spark: SparkSession, folder: str) -> DataFrame:
-    series = (F.col("item") * 100 + F.col("store")).alias("unique_id")
+    series = F.xxhash64("store", "item").alias("unique_id")
     values = F.col("date").cast("timestamp").alias("ds"), F.col("units").cast("double").alias("y")
     return spark.read.parquet(f"{folder}/sales").select(series, *values)
 
 
 def statsforecast_on_spark(folder: str, model: str, season: str, offset: str, horizon: str) -> None:
+    """Warms up on the panel in `first`, then prints the seconds for that in `sample`."""
     import statsforecast.models
 
     spark = local(**{"spark.sql.adaptive.coalescePartitions.enabled": "false"})
     engine = statsforecast.StatsForecast(
         [getattr(statsforecast.models, model)(int(season))], offset
     )
-    forecasts = engine.forecast(df=_long(spark, folder), h=int(horizon))
-    forecasts.write.format("delta").save(f"{folder}/peer")
+    for part in ("first", "sample"):
+        started = time.perf_counter()
+        forecasts = engine.forecast(df=_long(spark, f"{folder}/{part}"), h=int(horizon))
+        forecasts.write.format("delta").save(f"{folder}/{part}/peer")
+    print(time.perf_counter() - started)
 
 
 def bare_arima(folder: str, season: str, offset: str, horizon: str) -> None:
@@ -39,10 +44,13 @@ def bare_arima(folder: str, season: str, offset: str, horizon: str) -> None:
     engine.forecast(df=long.assign(ds=pd.to_datetime(rows["date"])), h=int(horizon), level=[80])
 
 
-def bare_spark(folder: str, tables: str) -> None:
-    spark = local()
+def bare_spark(folder: str, tables: str, settings: str) -> None:
+    """With `ours`, on the session that Shelfcast starts. Otherwise on Spark's own defaults."""
+    plain = {key: value for key, value in DELTA.items() if value.startswith(("io.", "org."))}
+    plain["spark.driver.extraClassPath"] = str(delta_jars() / "*")
+    spark = local() if settings == "ours" else SparkSession.builder.config(map=plain).getOrCreate()
     for table in range(int(tables)):
-        _long(spark, folder).write.format("delta").save(f"{folder}/peer/{table}")
+        _long(spark, folder).write.format("delta").save(f"{folder}/{settings}/{table}")
 
 
 def mlforecast_on_spark(task: str, output: str) -> None:
@@ -53,29 +61,29 @@ def mlforecast_on_spark(task: str, output: str) -> None:
 
     config = yaml.safe_load(Path(task, "config.yaml").read_text())
     given, horizon = config["input"], config["horizon"]
-    keys, time, ahead = (
+    keys, when, ahead = (
         given["keys"],
         given["time"],
         [given["price"], given["base_price"], *given["known"]],
     )
     history, plan = (pd.read_parquet(f"{task}/{name}.parquet") for name in ("history", "plan"))
-    last = history[time].max()
+    last = history[when].max()
     # mlforecast needs every period, so absent ones repeat the last.
     series = (
-        history.groupby(keys)[time].min().rename("first").reset_index().rename_axis("unique_id")
+        history.groupby(keys)[when].min().rename("first").reset_index().rename_axis("unique_id")
     )
-    grid = series.reset_index().merge(pd.DataFrame({time: range(1, last + horizon + 1)}), "cross")
-    rows = grid.merge(pd.concat([history, plan]), "left", [*keys, time]).query(f"{time} >= first")
+    grid = series.reset_index().merge(pd.DataFrame({when: range(1, last + horizon + 1)}), "cross")
+    rows = grid.merge(pd.concat([history, plan]), "left", [*keys, when]).query(f"{when} >= first")
     rows = rows.fillna(rows.groupby("unique_id").ffill())
     static = [*keys, *given["attributes"]]
     rows = rows.assign(
         **{name: pd.factorize(rows[name])[0] for name in static},
-        ds=pd.to_datetime(rows[time], unit="W"),
+        ds=pd.to_datetime(rows[when], unit="W"),
     )
     rows["discount"] = 1 - rows[given["price"]] / rows[given["base_price"]]
     settings = {"spark.sql.session.timeZone": "UTC", "spark.driver.memory": "10g"}
     spark, dynamic = local(**settings), ["unique_id", "ds", *ahead, "discount"]
-    past = rows.loc[rows[time] <= last, [*dynamic, *static, given["target"]]]
+    past = rows.loc[rows[when] <= last, [*dynamic, *static, given["target"]]]
     past = past.assign(y=np.log1p(past.pop(given["target"])), ds=past["ds"].dt.tz_localize("UTC"))
     past.to_parquet(f"{task}/long.parquet", index=False, coerce_timestamps="us")
     frame = spark.read.parquet(f"{task}/long.parquet")
@@ -88,11 +96,11 @@ def mlforecast_on_spark(task: str, output: str) -> None:
         num_partitions=4,
     )
     engine.fit(frame, static_features=static, dropna=False)
-    found = engine.predict(horizon, X_df=rows.loc[rows[time] > last, dynamic])
+    found = engine.predict(horizon, X_df=rows.loc[rows[when] > last, dynamic])
     named = found.join(spark.createDataFrame(series.reset_index()), "unique_id")
     forecast = F.expm1("SparkXGBForecast").alias("forecast")
     named.select(
-        *keys, (F.unix_date(F.to_date("ds")) / 7).cast("int").alias(time), forecast
+        *keys, (F.unix_date(F.to_date("ds")) / 7).cast("int").alias(when), forecast
     ).write.format("delta").save(output)
 
 

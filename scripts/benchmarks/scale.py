@@ -1,85 +1,126 @@
 """Whole runs on made-up panels, beside their peers: scale.py [CASE...]. With none, all of them."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
-from common import peer, run, show, write_panel
+import psutil
+
+from common import Shape, peer, run, show, write_panel
 
 NO_BACKTEST = "backtest.folds=0"
+WEEKLY = 156, "W-MON", 13
 
 
-def _ours(name: str, config: Path, *settings: str) -> float:
-    costs, summary = run(config, config.parent / "out", *settings)
-    stages = {stage: round(seconds) for stage, seconds in summary["seconds"].items()}
-    stored = sum(file.stat().st_size for file in (config.parent / "out").rglob("*.parquet"))
-    report = Path(summary["report"]).stat().st_size
-    show(name, **costs, tables_mb=stored / 1e6, report_mb=report / 1e6, stages=stages)
-    return costs["seconds"]
+def _ours(name: str, config: Path, *settings: str, **how: str) -> dict:
+    output = Path(mkdtemp(dir=config.parent))
+    costs, summary = run(config, output, *settings, **how)
+    stored = sum(file.stat().st_size for file in output.rglob("*.parquet"))
+    costs |= {"tables": len([*output.glob("*/_delta_log")]), "tables_mb": stored / 1e6}
+    costs["report_mb"] = Path(summary["report"]).stat().st_size / 1e6
+    show(name, **costs, stages={k: round(seconds, 1) for k, seconds in summary["seconds"].items()})
+    return costs | summary["seconds"]
 
 
-def _statsforecast(folder: Path, series: int, sample: int, shape: tuple, *model: object) -> float:
-    """The peer's seconds for all series: its start-up once, and the rest scaled from a sample."""
-    seconds = []
-    for size in (4, sample):
-        write_panel(folder / str(size), size, *shape)
-        seconds.append(peer("statsforecast_on_spark", folder / str(size), *model, *shape[1:])[0])
-    show("statsforecast", start_up=seconds[0], sample=sample, seconds=seconds[1])
-    return seconds[0] + (seconds[1] - seconds[0]) * series / sample
+def _beside_statsforecast(ours: dict, folder: Path, shape: Shape, model: str, sample: int) -> None:
+    """The peer's start-up counts once, and the rest of its time is scaled from a sample."""
+    folder = Path(mkdtemp(dir=folder))
+    write_panel(folder / "first", shape._replace(series=4, length=min(shape.length, 120)))
+    write_panel(folder / "sample", shape._replace(series=sample))
+    whole, part = peer("statsforecast_on_spark", folder, model, shape.season, *shape[2:4])
+    theirs = whole + float(part) * (shape.series / sample - 1)
+    speed = theirs / ours["seconds"]
+    show(f"  {model}", sample=sample, took=float(part), seconds=theirs, times_as_fast=speed)
 
 
-def holt_winters(folder: Path) -> None:
-    shape = 200, "D", 28
-    ours = _ours(
-        "50,000 x 200", write_panel(folder, 50_000, *shape), "models=holt_winters", NO_BACKTEST
-    )
-    theirs = _statsforecast(folder, 50_000, 5000, shape, "HoltWinters", 7)
-    show("holt_winters", peer_seconds=theirs, times_as_fast=theirs / ours)
+def ways(folder: Path) -> None:
+    """Holt-Winters by each way in, small and large."""
+    for shape in (Shape(100, 200), Shape(50_000, 200)):
+        config = write_panel(folder / str(shape.series), shape)
+        for way in ("submit", "python", "command"):
+            name = f"{shape.series:,} series by {way}"
+            ours = _ours(name, config, "models=holt_winters", NO_BACKTEST, way=way)
+        _beside_statsforecast(ours, folder, shape, "HoltWinters", min(shape.series, 2000))
 
 
-def million(folder: Path) -> None:
-    shape = 156, "W-MON", 13
-    ours = _ours(
-        "1,000,000 x 156", write_panel(folder, 1_000_000, *shape), "models=ets", NO_BACKTEST
-    )
-    theirs = _statsforecast(folder, 1_000_000, 100, shape, "AutoETS", 52)
-    show("ets", peer_seconds=theirs, times_as_fast=theirs / ours)
-
-
-def default_small(folder: Path) -> None:
-    _ours("20,000 x 156", write_panel(folder, 20_000, 156, "W-MON", 13))
-
-
-def default_large(folder: Path) -> None:
-    _ours("200,000 x 156", write_panel(folder, 200_000, 156, "W-MON", 13))
-
-
-def arima(folder: Path) -> None:
-    ours = _ours("600 x 200", write_panel(folder, 600, 200, "D", 28), "models=arima", NO_BACKTEST)
-    theirs = peer("bare_arima", folder, 7, "D", 28)[0]
-    show("arima", peer_seconds=theirs, cost=ours / theirs)
-
-
-def hundred(folder: Path) -> None:
-    ours = _ours("100 x 200", write_panel(folder, 100, 200, "D", 28), "models=ets", NO_BACKTEST)
-    tables = len(list((folder / "out").glob("*/_delta_log")))
-    theirs = peer("bare_spark", folder, tables)[0]
-    show("hundred", tables=tables, peer_seconds=theirs, cost=ours / theirs)
+def families(folder: Path) -> None:
+    """One model of each family. `arima` has a case of its own, and trees.py has the trees' peer."""
+    config = write_panel(folder, shape := Shape(2000, 200))
+    peers = {"ets": ("AutoETS", 200), "theta": ("Theta", 2000)}
+    for model in ("ets", "theta", "factors", "xgboost", "lstm"):
+        ours = _ours(model, config, f"models={model}", NO_BACKTEST)
+        if model in peers:
+            _beside_statsforecast(ours, folder, shape, *peers[model])
 
 
 def shapes(folder: Path) -> None:
     """The default models, on shapes that stress one part each."""
-    for name, arguments in {
-        "many short": (100_000, 12, "W-MON", 4),
-        "few long": (4, 20_000, "D", 28),
-        "long keys": (5000, 200, "D", 28, 30, "x" * 500),
-        "mostly zeros": (5000, 200, "D", 28, 0.05),
-        "730 steps": (200, 1100, "D", 730),
-    }.items():
-        _ours(name, write_panel(folder / name, *arguments), NO_BACKTEST)
+    for name, shape, sample in [
+        ("many short", Shape(100_000, 12, "W-MON", 4), 1000),
+        ("few long", Shape(4, 20_000), 4),
+        ("one large store", Shape(5000, 200, flagship=True), 200),
+        ("long keys", Shape(5000, 200, padding=500), 200),
+        ("mostly zeros", Shape(5000, 200, rate=0.05), 200),
+        ("730 steps", Shape(200, 1100, horizon=730), 50),
+    ]:
+        ours = _ours(name, write_panel(folder / name, shape), NO_BACKTEST)
+        _beside_statsforecast(ours, folder, shape, "AutoETS", sample)
 
 
-CASES = [holt_winters, hundred, arima, shapes, default_small, default_large, million]
+def million(folder: Path) -> None:
+    config = write_panel(folder, shape := Shape(1_000_000, *WEEKLY))
+    ours = _ours("a million series", config, "models=ets", NO_BACKTEST)
+    _beside_statsforecast(ours, folder, shape, "AutoETS", 200)
+
+
+def default(folder: Path) -> None:
+    for series in (20_000, 200_000):
+        _ours(f"{series:,} series", write_panel(folder / str(series), Shape(series, *WEEKLY)))
+
+
+def arima(folder: Path) -> None:
+    ours = _ours("arima", write_panel(folder, Shape(600, 200)), "models=arima", NO_BACKTEST)
+    theirs = peer("bare_arima", folder, 7, "D", 28)[0]
+    show("  with no Spark", seconds=theirs, cost=ours["seconds"] / theirs)
+
+
+def hundred(folder: Path) -> None:
+    ours = _ours("100 series", write_panel(folder, Shape(100, 200)), "models=ets", NO_BACKTEST)
+    for settings in ("ours", "defaults"):
+        theirs = peer("bare_spark", folder, ours["tables"], settings)[0]
+        show(f"  bare Spark, {settings}", seconds=theirs, cost=ours["seconds"] / theirs)
+
+
+@contextmanager
+def _cluster(workers: int, folder: Path) -> Iterator[str]:
+    """A standalone master on this machine, with workers of one core each."""
+    deploy, master = "org.apache.spark.deploy", "spark://127.0.0.1:17077"
+    here = "--host", "127.0.0.1", "--webui-port", "0"
+    worker = f"{deploy}.worker.Worker", *here, "-c", "1", "-m", "2g", "-d", folder, master
+    commands = [(f"{deploy}.master.Master", *here, "--port", "17077"), *[worker] * workers]
+    with open(folder / "cluster.log", "w") as log:
+        started = [psutil.Popen(["spark-class", *c], stdout=log, stderr=log) for c in commands]
+    try:
+        yield master
+    finally:
+        for process in started:
+            process.terminate()
+        psutil.wait_procs(started)
+
+
+def executors(folder: Path) -> None:
+    config, seconds = write_panel(folder, Shape(200, 200)), []
+    for workers in (1, 2):
+        with _cluster(workers, folder) as master:
+            how = {"way": "submit", "master": master}
+            ours = _ours(f"{workers} executors", config, "models=arima", NO_BACKTEST, **how)
+        seconds.append(ours["forecasting"])
+    show("  the grouped pass", times_as_fast=seconds[0] / seconds[1])
+
+
+CASES = [hundred, ways, families, shapes, arima, executors, default, million]
 
 if __name__ == "__main__":
     for case in [globals()[name] for name in sys.argv[1:]] or CASES:

@@ -23,16 +23,11 @@ for copies in (1, 10):
             rows = pd.read_parquet(source / name)
             stores = [rows.assign(center_id=rows["center_id"] + 1000 * i) for i in range(copies)]
             pd.concat(stores).to_parquet(task / name, index=False)
-        seconds = {
-            "ours": run(task / "config.yaml", task / "ours", "models=xgboost", "backtest.folds=0")[
-                0
-            ]["seconds"]
-        }
-        seconds["mlforecast"] = peer(
-            "mlforecast_on_spark", task, task / "mlforecast" / "forecasts"
-        )[0]
-        for name, taken in seconds.items():
-            error = scorer["score"](task, scorer["read_forecasts"](task / name / "forecasts"))[
-                "error"
-            ]
-            show(f"{name}, {copies} x", seconds=taken, error=error)
+        ours, summary = run(
+            task / "config.yaml", task / "ours", "models=xgboost", "backtest.folds=0"
+        )
+        theirs, _ = peer("mlforecast_on_spark", task, task / "mlforecast" / "forecasts")
+        for name, seconds in {"ours": ours["seconds"], "mlforecast": theirs}.items():
+            found = scorer["score"](task, scorer["read_forecasts"](task / name / "forecasts"))
+            show(f"{name}, {copies} x", seconds=seconds, error=found["error"])
+        show("  our stages", **summary["seconds"])

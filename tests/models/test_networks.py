@@ -60,13 +60,17 @@ def test_the_rollout_equals_one_call_per_step(trained):
 
 def test_a_saved_network_comes_back_and_runs_no_code(trained):
     network, data = trained
-    restored = Mlp().restore(data.task, network.saved)
+
+    def restore(task, saved):
+        return Mlp(reuse="first").restored(task, {"first": saved}.get)
+
+    restored = restore(data.task, network.saved)
     assert_array_equal(restored.predict(data).mean, network.predict(data).mean)
     np.savez(pickled := io.BytesIO(), np.array([print], object))
     with pytest.raises(ValueError, match="allow_pickle"):
-        Mlp().restore(data.task, network.saved | {"weights": pickled.getvalue()})
+        restore(data.task, network.saved | {"weights": pickled.getvalue()})
     with pytest.raises(InputError, match="its seasons was"):
-        Mlp().restore(panel(data.y, seasons=(5,)).task, network.saved)
+        restore(panel(data.y, seasons=(5,)).task, network.saved)
 
 
 def test_pooled_stores_are_split_back_by_share():

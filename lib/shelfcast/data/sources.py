@@ -41,7 +41,9 @@ def open_source(
 ) -> Source:
     """The table as it stands, with headers that match a wanted column spelt as in the config."""
     if isinstance(table, pd.DataFrame):
-        source = Source(from_arrow(spark, _to_arrow(table)), f"the {role} frame")
+        rows = _to_arrow(table)
+        # Spark puts the rows in the plan, and copies them for every query that reads it.
+        source = Source(from_arrow(spark, rows), f"the {role} frame", steady=rows.nbytes < 1e6)
     elif isinstance(table, str):
         with spark_faults(f"Cannot read {table}"):
             source = _open(spark, table, wanted, given, given.sheet if role == "history" else None)

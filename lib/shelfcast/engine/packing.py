@@ -1,4 +1,7 @@
-"""Between Spark and NumPy. In Spark a series is one row, with an array for each of its columns."""
+"""Between Spark and NumPy. In Spark a series is one row, with all its values in each column.
+
+Values that only Python reads are kept as NumPy's bytes, which Spark moves without decoding them.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -55,10 +58,13 @@ class Layout:
         rows = np.repeat(np.arange(len(table)), pc.list_value_length(table["period"]).to_numpy())
         place = rows * width + flat(table["period"])
 
-        def dense(name: str, kind: type = np.float32) -> np.ndarray:
-            values: np.ndarray = np.full(len(table) * width, np.nan, kind)
-            values[place] = flat(table[name])
-            return values.reshape(len(table), width)
+        def dense(values: np.ndarray) -> np.ndarray:
+            cells = np.full(len(table) * width, np.nan, values.dtype)
+            cells[place] = values
+            return cells.reshape(len(table), width)
+
+        def feature(name: str) -> np.ndarray:
+            return dense(from_bytes(table[name], np.float32))
 
         names = self.task.config.input.group_columns
         groups = dict(
@@ -67,10 +73,10 @@ class Layout:
         return Panel(
             self.task,
             table["series"].to_numpy(),
-            dense("y", np.float64)[:, : self.length],
+            dense(flat(table["y"]))[:, : self.length],
             groups,
-            {name: dense(name) for name in self.ahead},
-            {name: dense(name)[:, : self.length] for name in self.history},
+            {name: feature(name) for name in self.ahead},
+            {name: feature(name)[:, : self.length] for name in self.history},
             self._marks(groups[str(self.task.config.store_column)]) if self.closures else None,
             table["in_plan"].to_numpy() if self.planned else None,
         )
@@ -100,38 +106,47 @@ def flat(lists: pa.ChunkedArray | pa.Array) -> np.ndarray:
     return pc.list_flatten(lists).to_numpy(zero_copy_only=False)
 
 
+def to_bytes(values: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    """A row of bytes for the values between each offset and the next."""
+    buffers = (offsets * values.itemsize).astype(np.int32), np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, *map(pa.py_buffer, buffers)])
+
+
+def from_bytes(rows: pa.ChunkedArray | pa.Array, kind: type) -> np.ndarray:
+    return np.frombuffer(b"".join(rows.to_pylist()), kind)
+
+
 def outcome_schema(models: Iterable[int], described: bool) -> pa.Schema:
     """The columns that `run_models` gives for these models, and perhaps those of `describe`."""
-
-    def kind(name: str) -> pa.DataType:
-        return pa.list_(pa.from_numpy_dtype(_WHOLE_FIELDS.get(name, np.float64)))
-
     columns = {"series": pa.int64()}
     if described:
         shared = [each.name for each in fields(Outcomes) if each.name not in PER_MODEL]
-        columns |= {name: kind(name) for name in shared} | _SERIES_FIELDS
+        columns |= dict.fromkeys(shared, pa.binary()) | _SERIES_FIELDS
     for index in models:
-        columns |= {f"{name}_{index}": kind(name) for name in PER_MODEL}
+        columns |= {f"{name}_{index}": pa.binary() for name in PER_MODEL}
         columns |= {f"reason_{index}": pa.string(), f"seconds_{index}": pa.float64()}
     return pa.schema(columns)
 
 
-def to_table(columns: Mapping[str, np.ndarray], schema: pa.Schema) -> pa.Table:
-    def array(values: np.ndarray, kind: pa.DataType) -> pa.Array:
-        if isinstance(values, pa.Array):
-            return values
-        if not pa.types.is_list(kind):
-            return pa.array(values, kind, from_pandas=True)
-        offsets = np.arange(len(values) + 1, dtype=np.int32) * values[0].size
-        return pa.ListArray.from_arrays(offsets, pa.array(values.ravel()).cast(kind.value_type))
+def _kind(column: str) -> type:
+    return _WHOLE_FIELDS.get(column.rstrip("_0123456789"), np.float64)
 
-    return pa.table([array(columns[each.name], each.type) for each in schema], schema=schema)
+
+def to_table(columns: Mapping[str, np.ndarray], schema: pa.Schema) -> pa.Table:
+    def array(column: pa.Field) -> pa.Array:
+        values = columns[column.name]
+        if column.type != pa.binary():
+            return pa.array(values, column.type, from_pandas=True)
+        offsets = np.arange(len(values) + 1) * values[0].size
+        return to_bytes(values.astype(_kind(column.name)).ravel(), offsets)
+
+    return pa.table([array(column) for column in schema], schema=schema)
 
 
 def to_outcomes(table: pa.Table | pa.RecordBatch, models: int, origins: int) -> Outcomes:
     def values(name: str, column: str) -> np.ndarray:
         shape = (len(table), origins, -1) if name in _STEP_FIELDS else (len(table), origins)
-        return flat(table[column]).reshape(shape)
+        return from_bytes(table[column], _kind(name)).reshape(shape)
 
     def whole(name: str) -> np.ndarray:
         if name not in PER_MODEL:

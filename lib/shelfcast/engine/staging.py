@@ -1,19 +1,25 @@
 """The grid and its features, packed to a row per series and staged for every later step."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
 from shelfcast.data.frames import code
 from shelfcast.data.timeline import Timeline
-from shelfcast.engine.packing import Layout
+from shelfcast.engine.packing import Layout, to_bytes
 from shelfcast.features.build import Featured
 from shelfcast.models.base import Panel
 
 # About 250 MB of 32-bit numbers on the driver.
 _SAMPLE_CELLS = 60_000_000
+_PACKED_AT_ONCE = 50_000
+_COUNTS = ("rows", "summed", "gaps", "unknown", "returns", "zeros")
 
 
 @dataclass(frozen=True)
@@ -41,32 +47,67 @@ def by_hash(frame: DataFrame, count: int, size: int) -> DataFrame:
 
 
 def pack(featured: Featured, catalogue: DataFrame, given: Input, timeline: Timeline) -> DataFrame:
-    """Keys, attributes and counts for each series, with its columns as arrays in any order."""
-    past, absent = F.col("period") <= timeline.origin, F.col("lines") == 0
-    numbers = {"y": F.col("y")} | {name: F.col(name).cast("float") for name in featured.ahead}
-    numbers |= {name: F.when(past, F.col(name).cast("float")) for name in featured.history}
-    # A list drops nulls, and so would fall out of step with the others.
-    unknown = F.lit(float("nan")).cast("float")
-    cells = featured.frame.withColumns({k: F.coalesce(v, unknown) for k, v in numbers.items()})
-    counts = {
-        "rows": F.sum(F.when(past, F.col("lines")).otherwise(0)),
-        "summed": F.count_if(past & (F.col("lines") > 1)),
-        "gaps": F.count_if(past & absent),
-        "unknown": F.count_if(past & F.isnan("y")),
-        "returns": F.sum("returns"),
-        "unplanned": (timeline.horizon - F.count_if(~past & ~absent))
-        * int(bool(given.ahead_columns)),
-        "in_plan": F.count_if(~past & ~absent) > 0,
-        "zeros": F.count_if(F.col("y") == 0),
-        "unseen": F.count_if(~F.isnan("y")) == 0,
-        "last_seen": F.max(F.when(past & ~absent, F.col("period"))),
-    }
-    arrays = cells.groupBy("series").agg(
-        *(F.collect_list(name).alias(name) for name in ("period", "lines", *numbers)),
-        *(total.alias(name) for name, total in counts.items()),
+    """Keys, attributes and counts for each series, and its values in order of period."""
+    features = (*featured.ahead, *featured.history)
+    numbers = (F.col(name).cast("float") for name in features)
+    cells = featured.frame.repartition("series").sortWithinPartitions("series", "period")
+    schema = {"series": "long", "period": "array<int>", "lines": "array<int>", "y": "array<double>"}
+    schema |= dict.fromkeys(features, "binary") | dict.fromkeys((*_COUNTS, "unplanned"), "long")
+    schema |= {"in_plan": "boolean", "unseen": "boolean", "last_seen": "int"}
+    series = cells.select("series", "period", "lines", "y", "returns", *numbers).mapInArrow(
+        partial(_pack, features, timeline.origin, timeline.horizon * bool(given.ahead_columns)),
+        ", ".join(f"{name} {kind}" for name, kind in schema.items()),
     )
     groups = F.array(*(code([name]) for name in given.group_columns)).cast("array<long>")
-    return arrays.join(catalogue.withColumn("groups", groups), "series")
+    return series.join(catalogue.withColumn("groups", groups), "series")
+
+
+def _pack(
+    features: tuple[str, ...], origin: int, to_plan: int, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for cells in _whole_series(batches):
+        values = {name: cells[name].to_numpy() for name in cells.column_names}
+        series, period, lines, y = (values[name] for name in ("series", "period", "lines", "y"))
+        starts = np.flatnonzero(np.r_[True, series[1:] != series[:-1]])
+        offsets = np.r_[starts, len(series)].astype(np.int32)
+        total = partial(np.add.reduceat, indices=starts, dtype=np.int64)
+        past, present, known = period <= origin, lines > 0, ~np.isnan(y)
+        planned = total(~past & present)
+        last_seen = np.maximum.reduceat(np.where(past & present, period, -1), starts)
+        yield pa.record_batch(
+            {
+                "series": series[starts],
+                **{
+                    k: pa.ListArray.from_arrays(offsets, values[k])
+                    for k in ("period", "lines", "y")
+                },
+                **{name: to_bytes(values[name], offsets) for name in features},
+                "rows": total(lines * past),
+                "summed": total(past & (lines > 1)),
+                "gaps": total(past & ~present),
+                "unknown": total(past & ~known),
+                "returns": total(values["returns"]),
+                "zeros": total(y == 0),
+                "unplanned": (to_plan - planned).clip(0),
+                "in_plan": planned > 0,
+                "unseen": total(known) == 0,
+                "last_seen": pa.array(last_seen, mask=last_seen < 0),
+            }
+        )
+
+
+def _whole_series(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Rows that are sorted by series, in tables that split none."""
+    held: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        series = batch["series"].to_numpy()
+        last = int(np.searchsorted(series, series[-1]))
+        if last and sum(map(len, held)) >= _PACKED_AT_ONCE:
+            yield pa.Table.from_batches([*held, batch[:last]])
+            held, batch = [], batch[last:]
+        held.append(batch)
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def tally(packed: DataFrame) -> tuple[dict[str, int], list[str]]:
@@ -74,10 +115,7 @@ def tally(packed: DataFrame) -> tuple[dict[str, int], list[str]]:
     found = (
         packed.agg(
             F.count("*").alias("series"),
-            *(
-                F.sum(name).alias(name)
-                for name in ("rows", "summed", "gaps", "unknown", "returns", "zeros")
-            ),
+            *(F.sum(name).alias(name) for name in _COUNTS),
             F.count_if("unseen").alias("unseen_series"),
             F.count_if(F.col("unplanned") > 0).alias("unplanned_series"),
             F.count_if(F.size("changed") > 0).alias("changed_series"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -16,7 +16,6 @@ from shelfcast.engine.staging import Staged, by_hash
 from shelfcast.engine.tuning import Trial, tune
 from shelfcast.models.base import Model, Panel, Predictor
 from shelfcast.models.defaults import default_models
-from shelfcast.models.neural.models import Network
 from shelfcast.models.trees.newcomers import Newcomers
 from shelfcast.planning.lead_time import LeadTimeDemand
 from shelfcast.planning.zeros import screened
@@ -26,7 +25,7 @@ from shelfcast.progress import Progress
 _BLEND_CELLS = 300_000
 
 Load = Callable[[str, str], dict[str, Any]]
-"""Finds a saved network by its run and its label."""
+"""Finds a saved network by its label and its run."""
 
 
 @dataclass(frozen=True)
@@ -52,33 +51,36 @@ def train(staged: Staged, models: dict[str, Model], load: Load, progress: Progre
         why = "The history is too short for a backtest, so" if folds_wanted else "With no backtest,"
         progress.warn(f"{why} models count equally and quantiles come from in-sample errors.")
 
+    mixed = 0 < staged.counts["unseen_series"] < staged.count
+    users = [*models.values(), *[Newcomers()] * mixed]
+
     @cache
     def sample() -> Panel:
-        return staged.sample(staged.layout.serving(models.values()) if models else staged.layout)
+        with progress.step("sampling"):
+            return staged.sample(staged.layout.serving(users) if models else staged.layout)
 
     specs = {spec.label: spec for spec in task.config.models}
     contenders, trials = {}, []
     for label, model in (models or default_models(sample().until(cuts[0]), staged.count)).items():
         if label in specs and specs[label].tune:
+            panel = sample()
             with progress.step(f"tuning {label}"):
-                model, tried = tune(model, specs[label], sample(), cuts[0])
+                model, tried = tune(model, specs[label], panel, cuts[0])
             trials += tried
-        if isinstance(model, Network) and model.reuse:
-            contenders[label] = Contender(model, [model.restore(task, load(model.reuse, label))])
+        if restored := model.restored(task, partial(load, label)):
+            contenders[label] = Contender(model, [restored])
         elif model.pooled:
+            panel = sample()
             with progress.step(f"training {label}"):
-                contenders[label] = folds.train(model, sample(), cuts)
+                contenders[label] = folds.train(model, panel, cuts)
         else:
             contenders[label] = folds.train(model, None, cuts)
-    return Field(cuts, contenders, trials, _newcomers(staged, progress))
+    return Field(cuts, contenders, trials, _newcomers(sample(), progress) if mixed else None)
 
 
-def _newcomers(staged: Staged, progress: Progress) -> Predictor | None:
-    if staged.counts["unseen_series"] in (0, staged.count):
-        return None
+def _newcomers(sample: Panel, progress: Progress) -> Predictor | None:
     with progress.step("learning from similar series"):
-        sample = screened(staged.sample(staged.layout.serving([Newcomers()])))
-        return Newcomers().fit(sample) if sample.known.any() else None
+        return Newcomers().fit(screened(sample)) if sample.known.any() else None
 
 
 def learn_blend(

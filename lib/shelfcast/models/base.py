@@ -1,6 +1,6 @@
 """What a model is given, what it returns, and the protocol between."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
@@ -213,6 +213,10 @@ class Model(Section):
 
     def fit(self, sample: Panel) -> Predictor:
         return self
+
+    def restored(self, task: Task, load: Callable[[str], dict[str, Any]]) -> Predictor | None:
+        """A predictor to use in place of fitting. `load` gives what an earlier run saved of it."""
+        return None
 
     def predict(self, panel: Panel) -> Forecast:
         raise NotImplementedError

@@ -2,7 +2,8 @@
 
 A fit alternates a shrinking search over the smoothing parameters with Gauss-Newton steps on the
 initial states. Every form gets the first rounds, and then the most promising go first, so that the
-others can be given up early. Lanes never mix and fast-math is off, so every CPU gives the same result.
+others can be given up early. Lanes never mix and fast-math is off, so every CPU gives the same
+result.
 """
 
 import numpy as np

@@ -74,7 +74,7 @@ class Run:
             "devices": devices,
         }
 
-    def saved_network(self, run_id: str, label: str) -> dict[str, Any]:
+    def saved_network(self, label: str, run_id: str) -> dict[str, Any]:
         networks = self.store.find("networks")
         rows = [] if networks is None else of_run(networks, run_id).toArrow().to_pylist()
         for row in rows:

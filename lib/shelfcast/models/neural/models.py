@@ -1,5 +1,6 @@
 """The seven networks and their settings. Each architecture is in the file of its name."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -64,11 +65,13 @@ class Network(Model):
 
         return fit(self, sample, device)
 
-    def restore(self, task: Task, saved: dict[str, Any]) -> Predictor:
+    def restored(self, task: Task, load: Callable[[str], dict[str, Any]]) -> Predictor | None:
+        if not self.reuse:
+            return None
         device = network_device(task.config.device)
         from shelfcast.models.neural.trained import restore
 
-        return restore(self, task, saved, device)
+        return restore(self, task, load(self.reuse), device)
 
     def search(self, trial: "Trial") -> dict[str, Any]:
         return {
