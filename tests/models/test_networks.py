@@ -1,4 +1,5 @@
 import io
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -86,3 +87,17 @@ def test_a_gpu_that_is_not_there_is_an_error_before_any_work(name):
         pytest.skip("this machine has a GPU")
     with pytest.raises(InputError, match="no GPU"):
         build_models(load(config(models=[name], device="gpu")))
+
+
+def test_training_keeps_the_last_epoch_that_is_within_noise_of_the_best():
+    from shelfcast.models.neural.training import _EarlyStop
+
+    model, stop, stopped = Mock(), _EarlyStop(patience=2), []
+    stop.set_model(model)
+    for epoch, loss in enumerate([1.5, 1.0, 1.2, 1.02, 1.3, 1.4]):
+        model.get_weights.return_value = epoch
+        stop.on_epoch_end(epoch, {"val_loss": loss})
+        stopped.append(model.stop_training)
+    stop.on_train_end({})
+    assert stopped == [False] * 5 + [True]
+    model.set_weights.assert_called_once_with(3)

@@ -13,6 +13,8 @@ from shelfcast.progress import advance
 _MOST_BATCHES = 200
 _BATCHES_AT_ONCE = 20
 _CHECKED = 8192
+# The loss on a few periods moves this much by chance from one epoch to the next.
+_NOISE = 0.04
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,23 @@ class _Batches(keras.utils.PyDataset):
         return (window, tags), np.where(withheld, np.nan, target)
 
 
+class _EarlyStop(keras.callbacks.Callback):
+    """Keeps the latest epoch whose loss is within noise of the best, since the rate falls."""
+
+    def __init__(self, patience: int) -> None:
+        super().__init__()
+        self.patience, self.best, self.epoch, self.weights = patience, np.inf, 0, None
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        self.best = min(self.best, loss := logs["val_loss"])
+        if self.weights is None or loss <= self.best + _NOISE * abs(self.best):
+            self.epoch, self.weights = epoch, self.model.get_weights()
+        self.model.stop_training = epoch - self.epoch >= self.patience
+
+    def on_train_end(self, logs: dict[str, float]) -> None:
+        self.model.set_weights(self.weights)
+
+
 def train(net: Net, windows: Windows, schedule: Schedule) -> np.ndarray:
     """Fit `net`, and return its scaled errors on the latest periods from before it learned them."""
     known = ~np.isnan(windows.values)
@@ -74,9 +93,7 @@ def train(net: Net, windows: Windows, schedule: Schedule) -> np.ndarray:
             schedule.learning_rate * (1 + np.cos(np.pi * (epoch + 0.5) / schedule.epochs)) / 2
         )
 
-    stop = keras.callbacks.EarlyStopping(
-        patience=max(schedule.epochs // 2, 3), restore_best_weights=True
-    )
+    stop = _EarlyStop(patience=max(schedule.epochs // 2, 3))
     net.model.fit(
         _Batches(net, windows, cells[~late], split, schedule),
         epochs=schedule.epochs,
