@@ -1,4 +1,5 @@
 import json
+import runpy
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ from typer.testing import CliRunner
 
 from shelfcast.cli import app
 from shelfcast.models.registry import MODELS
-from support import delta, quick, sales
+from support import ROOT, delta, quick, sales
 
 
 def shelfcast(*arguments):
@@ -66,3 +67,19 @@ def test_check_run_list_roll_back_and_prune(spark, tmp_path):
         assert set(delta(tmp_path / "out", table)["run_id"]) == {"first"}
     gone = shelfcast("rollback", second["run_id"], *out)
     assert gone.exit_code == 2 and "There is no run" in gone.stderr
+
+
+@pytest.mark.parametrize(
+    ("job", "outcome", "table", "rows"),
+    [("backtest", "backtested", "archive", 6 * 7), ("features", "features", "features", 6 * 91)],
+)
+def test_the_other_jobs_write_their_tables_and_publish_nothing(
+    spark, tmp_path, monkeypatch, job, outcome, table, rows
+):
+    sales().to_parquet(tmp_path / "sales.parquet")
+    (config := tmp_path / "config.yaml").write_text(yaml.safe_dump(quick(history="sales.parquet")))
+    monkeypatch.setattr(sys, "argv", [job, str(config), "--output", str(tmp_path / "out")])
+    runpy.run_path(str(ROOT / "jobs" / f"{job}.py"))
+    assert delta(tmp_path / "out", "runs")["outcome"].tolist() == [outcome]
+    assert len(delta(tmp_path / "out", table)) == rows
+    assert not (tmp_path / "out" / "forecasts").exists()

@@ -49,13 +49,15 @@ def run(
         raise InputError(f"A run id is letters, digits and . _ : + @ = -, not '{run_id}'.")
 
     from shelfcast.pipeline import Request, forecast
+    from shelfcast.session import is_classic
     from shelfcast.tables.store import open_store
 
     progress = Progress(quiet)
     with progress.step("starting"):
         spark = spark or _session(checked, output)
         store = open_store(spark, output or _scratch(spark))
-    progress.watch(spark)
+    if is_classic(spark):
+        progress.watch(spark.sparkContext.statusTracker())
     until = None if as_of is None else str(as_of).removesuffix(" 00:00:00")
     try:
         return forecast(
@@ -107,7 +109,9 @@ def _session(config: Config, output: object = None) -> SparkSession:
 
 
 def _scratch(spark: SparkSession) -> str:
-    if not hasattr(spark, "_jsc") or not re.match(r"local(\[|$)", str(spark.sparkContext.master)):
+    from shelfcast.session import is_classic
+
+    if not is_classic(spark) or not re.match(r"local(\[|$)", str(spark.sparkContext.master)):
         raise InputError("On a cluster, give an `output` that every machine can reach.")
     return tempfile.mkdtemp(prefix="shelfcast-")
 

@@ -18,6 +18,7 @@ from shelfcast.engine.staging import Staged
 from shelfcast.inputs import Inputs
 from shelfcast.planning.zeros import screened
 from shelfcast.progress import Progress
+from shelfcast.session import is_classic
 from shelfcast.tables.gate import Gate
 from shelfcast.tables.history import list_runs
 from shelfcast.tables.scorecard import scorecard
@@ -37,7 +38,7 @@ def _read(
     cached: list[DataFrame] = []
 
     def cache(frame: DataFrame) -> DataFrame:
-        if hasattr(spark, "_jsc"):  # Serverless Spark has no cache, and reads again.
+        if is_classic(spark):  # Serverless Spark has no cache, and reads again.
             cached.append(frame.cache())
         return frame
 

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from fsspec.core import url_to_fs
 from pyspark.sql import SparkSession
 
+from shelfcast.session import is_classic
+
 
 class FileSystem(Protocol):
     def names(self, folder: str) -> list[str] | None:
@@ -22,7 +24,7 @@ class FileSystem(Protocol):
 
 
 def file_system(spark: SparkSession) -> FileSystem:
-    return _Hadoop(spark) if hasattr(spark, "_jsc") else _Client()
+    return _Hadoop(spark) if is_classic(spark) else _Client()
 
 
 class _Hadoop:

@@ -36,10 +36,9 @@ class Progress:
         self.detail: Callable[[], str] = str
         """What to show beside the current step."""
 
-    def watch(self, spark: Any) -> None:
-        """Show Spark's tasks, where Spark tells of them."""
-        if hasattr(spark, "_jsc"):
-            self.detail = lambda: _tasks(spark.sparkContext.statusTracker())
+    def watch(self, tracker: Any) -> None:
+        """Show the tasks that Spark's status tracker tells of."""
+        self.detail = lambda: _tasks(tracker)
 
     def warn(self, message: str) -> None:
         self.warnings.append(redact(message))

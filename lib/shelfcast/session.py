@@ -50,9 +50,14 @@ def session(catalog: bool = False) -> SparkSession:
     return local(**{"spark.sql.catalogImplementation": "hive"} if catalog else {})
 
 
+def is_classic(spark: SparkSession) -> bool:
+    """Whether the JVM is within reach, as it is not over Spark Connect."""
+    return hasattr(spark, "_jsc")
+
+
 def cores(spark: SparkSession) -> int:
     """How many tasks can run at once. Spark Connect does not say, so there it is a guess."""
-    return spark.sparkContext.defaultParallelism if hasattr(spark, "_jsc") else 16
+    return spark.sparkContext.defaultParallelism if is_classic(spark) else 16
 
 
 def _submitted() -> SparkSession:

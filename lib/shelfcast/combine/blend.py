@@ -50,8 +50,7 @@ class Blend:
     def combined(self, outcomes: Outcomes) -> Centre:
         """The combination's forecasts from every origin."""
         models = outcomes.point.shape[1]
-        centres = (self.centre(outcomes, origin, models) for origin in range(outcomes.folds + 1))
-        return Centre(*(np.concatenate(parts, axis=1) for parts in zip(*centres, strict=True)))
+        return _joined([self.centre(outcomes, each, models) for each in range(outcomes.folds + 1)])
 
     def forecast(self, outcomes: Outcomes, origin: int, model: int) -> tuple[Centre, np.ndarray]:
         """The forecast, and its quantiles as (level, series, 1, step)."""
@@ -65,12 +64,12 @@ class Blend:
             *(self.forecast(outcomes, fold, model) for fold in range(outcomes.folds + 1)),
             strict=True,
         )
-        return _joined(centres), np.concatenate(quantiles, axis=2)[:, :, :-1]
+        return _joined(centres, end=-1), np.concatenate(quantiles, axis=2)[:, :, :-1]
 
 
-def _joined(centres: Sequence[Centre]) -> Centre:
-    """Centres for every origin as one for the folds."""
-    return Centre(*(np.concatenate(parts, axis=1)[:, :-1] for parts in zip(*centres, strict=True)))
+def _joined(centres: Sequence[Centre], end: int | None = None) -> Centre:
+    """A centre for each origin, as one. With `end=-1`, only the folds."""
+    return Centre(*(np.concatenate(parts, axis=1)[:, :end] for parts in zip(*centres, strict=True)))
 
 
 def learn(sample: Outcomes, config: Config, cutoffs: tuple[int, ...]) -> Blend:
@@ -84,7 +83,7 @@ def learn(sample: Outcomes, config: Config, cutoffs: tuple[int, ...]) -> Blend:
         weights = by_class if origin == sample.folds else [by_class[origin]] * len(cutoffs)
         weighed = Blend(config, cutoffs, weights, [])
         centres = (
-            _joined([weighed.centre(blinded[origin], fold, model) for fold in origins])
+            _joined([weighed.centre(blinded[origin], fold, model) for fold in origins], end=-1)
             for model in range(models + (models > 1))
         )
         found = [calibrate(centre, lessons[origin], config.quantiles) for centre in centres]

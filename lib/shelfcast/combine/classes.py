@@ -8,7 +8,7 @@ from shelfcast.models.arrays import mean_known, ratio
 
 CLASSES = ("smooth", "erratic", "intermittent", "lumpy", "too_short", "no_sales")
 
-_ADI_CUT, _CV2_CUT = 1.32, 0.49
+ADI_CUT, CV2_CUT = 1.32, 0.49
 _SHORTEST = 4
 
 
@@ -30,6 +30,6 @@ def classify(y: np.ndarray) -> Classes:
     mean = mean_known(sizes)
     adi = ratio(periods, sold.sum(axis=1))
     cv2 = ratio(mean_known((sizes - mean[:, None]) ** 2), mean**2)
-    code = (cv2 >= _CV2_CUT) + 2 * (adi >= _ADI_CUT)
+    code = (cv2 >= CV2_CUT) + 2 * (adi >= ADI_CUT)
     code = np.where(periods < _SHORTEST, CLASSES.index("too_short"), code)
     return Classes(np.where(periods == 0, CLASSES.index("no_sales"), code), adi, cv2)

@@ -6,6 +6,7 @@ import numpy as np
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from shelfcast.engine.staging import unpacked
 from shelfcast.models.base import Task
 
 _MANY_ITEMS = 5
@@ -19,7 +20,7 @@ def find_closures(packed: DataFrame, task: Task, origin: int) -> dict[int, np.nd
         return {}
     store = F.col("groups")[list(config.input.group_columns).index(config.store_column)]
     selling = (
-        packed.select(store.alias("store"), F.inline(F.arrays_zip("period", "y")))
+        unpacked(packed, [store.alias("store")], "y")
         .where((F.col("period") <= origin) & ~F.isnan("y"))
         .groupBy("store", "period")
         .agg(F.count_if(F.col("y") != 0).alias("items"))

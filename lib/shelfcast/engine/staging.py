@@ -1,12 +1,12 @@
 """The grid and its features, packed to a row per series and staged for every later step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
@@ -37,6 +37,11 @@ class Staged:
         """A bounded sample of whole series, the same however the data is partitioned."""
         size = _SAMPLE_CELLS // max(layout.cells, 12 * layout.length)
         return layout.panel(by_hash(self.frame, self.count, size).select(layout.columns).toArrow())
+
+
+def unpacked(series: DataFrame, kept: Iterable[str | Column], *values: str) -> DataFrame:
+    """Packed series as a row for each `period`, with its `y` or its `lines`."""
+    return series.select(*kept, F.inline(F.arrays_zip("period", *values)))
 
 
 def by_hash(frame: DataFrame, count: int, size: int) -> DataFrame:

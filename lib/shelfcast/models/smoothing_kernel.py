@@ -301,7 +301,7 @@ def _fit(y: np.ndarray, forms: np.ndarray, m: int) -> tuple[int, np.ndarray, np.
             scores[f] = _round(y, forms[f], centres[f], starts[f], number) + penalties[f]
     best, bar = -1, np.inf
     for _ in range(len(forms)):
-        f = np.argmin(scores)
+        f = int(np.argmin(scores))
         score, scores[f] = scores[f], np.inf
         for number in range(_FIRST_ROUNDS, _ROUNDS):
             if score < bar + _hope(number, len(y)):

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from shelfcast.combine.classes import ADI_CUT, CV2_CUT
+
 Figure = dict[str, Any]
 
 _INK, _BLUE, _BAND = "#44505c", "#1769aa", "rgba(23,105,170,0.18)"
@@ -77,8 +79,8 @@ def class_map(spots: Mapping[str, list[list[float]]]) -> Figure:
         xaxis={"title": {"text": "Periods per sale (ADI)"}, "type": "log"},
         yaxis={"title": {"text": "Variation in size (CV²)"}},
         shapes=[
-            cut | {"x0": 1.32, "x1": 1.32, "y0": 0, "y1": 1, "yref": "paper"},
-            cut | {"y0": 0.49, "y1": 0.49, "x0": 0, "x1": 1, "xref": "paper"},
+            cut | {"x0": ADI_CUT, "x1": ADI_CUT, "y0": 0, "y1": 1, "yref": "paper"},
+            cut | {"y0": CV2_CUT, "y1": CV2_CUT, "x0": 0, "x1": 1, "xref": "paper"},
         ],
     )
 

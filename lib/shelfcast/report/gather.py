@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from shelfcast.data.frames import code, column
 from shelfcast.data.timeline import Timeline
-from shelfcast.engine.staging import Staged
+from shelfcast.engine.staging import Staged, unpacked
 from shelfcast.models.arrays import mean_known
 from shelfcast.models.base import Panel
 from shelfcast.planning.zeros import screened
@@ -134,7 +134,7 @@ class Gatherer:
         columns = [f"group_{i}" for i in range(len(groups))]
         periods = range(self.timeline.length)[-_SUMMED:]
         sums = (
-            self.staged.frame.select(*groups, F.inline(F.arrays_zip("period", "y")))
+            unpacked(self.staged.frame, groups, "y")
             .toDF(*columns, "period", "y")
             .where((F.col("period") >= periods[0]) & ~F.isnan("y"))
             .groupBy(*columns, "period")

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from shelfcast.config import Config
 from shelfcast.data.frames import column
 from shelfcast.data.timeline import Timeline
-from shelfcast.engine.staging import Staged
+from shelfcast.engine.staging import Staged, unpacked
 from shelfcast.errors import count
 from shelfcast.tables.publish import Live
 from shelfcast.tables.store import of_run
@@ -88,17 +88,14 @@ class Gate:
         stamps = self.timeline.clock.stamps(table["time"].combine_chunks(), "time")
         return table.drop("time").to_pandas().set_index(self.timeline.index(stamps)).sort_index()
 
-    def _cells(self, series: DataFrame, since: int, *also: str) -> DataFrame:
-        cells = series.select(*also, F.inline(F.arrays_zip("period", "y", "lines")))
-        return cells.where(F.col("period").between(since, self.timeline.origin))
-
     @cached_property
     def _totals(self) -> pd.DataFrame:
         """By period, over the last long season and a little more."""
         timeline = self.timeline
         since = timeline.origin - timeline.seasons[-1] - (_COMPARED + 1) * self.week
         totals = (
-            self._cells(self.staged.frame, since)
+            unpacked(self.staged.frame, [], "y", "lines")
+            .where(F.col("period").between(since, timeline.origin))
             .groupBy("period")
             .agg(
                 F.sum("lines").alias("rows"),
@@ -142,7 +139,7 @@ class Gate:
             stores = stores.where(F.col("last_seen") >= origin - long_gone)
         quiet = stores.where(F.col("last_seen") < origin).orderBy("store").limit(1000)
         suspects = series.drop("last_seen").join(F.broadcast(quiet), "store")
-        cells = self._cells(suspects, 0, "store", "last_seen")
+        cells = unpacked(suspects, ["store", "last_seen"], "lines")
         span = _COMPARED * self.week
         recent = cells.where(
             F.col("period").between(F.col("last_seen") - span + 1, F.col("last_seen"))

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from shelfcast.data.frames import code, column, from_arrow
 from shelfcast.data.timeline import Timeline
-from shelfcast.engine.staging import Staged
+from shelfcast.engine.staging import Staged, unpacked
 from shelfcast.tables.runs import records
 from shelfcast.tables.store import Store
 from shelfcast.tables.totals import Levels
@@ -93,9 +93,7 @@ def _series_cells(store: Store, staged: Staged, timeline: Timeline, runs: list[s
     given, season = staged.layout.task.config.input, timeline.seasons[0]
     forecasts = _stored(store.read("archive"), staged, timeline, runs, given.key_columns)
     forecasts = forecasts.withColumn("series", code(given.key_columns)).drop(*given.key_columns)
-    actuals = staged.frame.select("series", F.inline(F.arrays_zip("period", "y"))).where(
-        ~F.isnan("y")
-    )
+    actuals = unpacked(staged.frame, ["series"], "y").where(~F.isnan("y"))
     same = F.col("period") - season * F.ceil(F.col("step") / season)
     return (
         forecasts.withColumn("same", same)
