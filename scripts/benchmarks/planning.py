@@ -78,11 +78,12 @@ def launches(task: Task) -> None:
 
 
 def lead_time(task: Task) -> None:
-    """Half the horizon, from the history's end and from two earlier origins."""
+    """Half the horizon, from six origins a horizon apart, or as many as leave half the history."""
     periods, covered = task.config.horizon // 2, []
     rows = pd.concat([task.history, task.actuals])
     times = np.sort(rows[task.time].unique())
-    for origin in task.period.max() - task.config.horizon * np.arange(3):
+    origins = task.period.max() - task.config.horizon * np.arange(6)
+    for origin in origins[origins >= task.period.max() / 2]:
         plan = task.history[task.period > origin].drop(columns=task.target)
         settings = f"lead_time={{periods: {periods}, service_level: 0.9}}"
         options = {"plan": plan} if len(plan) and task.plan is not None else {}

@@ -55,6 +55,10 @@ def test_in_a_browser(result):
         assert page.locator("#series tbody td:first-child").all_inner_texts() == [f"{HOSTILE}, i2"]
         assert page.inner_text("#series-name") == f"{HOSTILE}, i2"
         assert "Promotion" in page.text_content("#series-chart")
+        sold, *_, ahead = page.evaluate(
+            "document.getElementById('series-chart').data.filter(t => t.mode == 'lines')"
+        )
+        assert (sold["x"][-1], len(sold["x"]), ahead["x"][0]) == ("2024-03-24", 84, "2024-03-25")
         page.select_option("#total", index=1)
         page.set_viewport_size({"width": 390, "height": 800})
         page.wait_for_function("document.documentElement.scrollWidth <= 390")

@@ -3,6 +3,9 @@ const rows = [...element("series").tBodies[0].rows];
 
 function draw(place, figure) {
   const { data, layout } = structuredClone(figure);
+  for (const trace of data) {
+    if (typeof trace.x === "string") trace.x = times[trace.x].slice(-trace.y.length);
+  }
   Plotly.react(place, data, layout, { responsive: true, displayModeBar: false });
 }
 

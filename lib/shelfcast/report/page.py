@@ -16,14 +16,14 @@ _LISTS = {"largest": "Largest", "worst": "Worst in the backtest", "changed": "Mo
 
 
 def render(data: dict[str, Any]) -> str:
-    summary, times = data["summary"], (data["past"], data["future"])
+    summary = data["summary"]
     extras = {"Demand classes": charts.class_map(data["map"])} if data["map"] else {}
     for model, shares in data["importances"].items():
         extras[f"What {model} leans on"] = charts.importance_chart(shares)
     extras |= charts.shape_charts(data["past"], data["overall"])
     figures = {
-        "totals": [charts.forecast_chart(each, *times) for each in data["totals"]],
-        "series": [charts.forecast_chart(each, *times) for each in data["series"]],
+        "totals": [_chart(each, data) for each in data["totals"]],
+        "series": [_chart(each, data) for each in data["series"]],
         "extras": list(extras.values()),
     }
     templates = Environment(
@@ -41,6 +41,16 @@ def render(data: dict[str, Any]) -> str:
         figures=figures,
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )
+
+
+def _chart(series: dict[str, Any], data: dict[str, Any]) -> charts.Figure:
+    """Lines name their dates, which the page holds only once."""
+    figure = charts.forecast_chart(series, data["past"], data["future"])
+    for trace in figure["data"]:
+        if trace["x"] is data["future"]:
+            trace["x"] = "future"
+    figure["data"][0]["x"] = "past"
+    return figure
 
 
 def _amount(value: float | None) -> str:
