@@ -1,5 +1,6 @@
 """The first half of a run: from the user's tables to staged series with their features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
@@ -50,7 +51,7 @@ class Inputs:
 
     def featured(self, wanted: bool) -> Featured:
         config = self.task.config
-        cells = grid(self.sales, config.input)
+        cells = grid(self.sales, config.input, self.task.spec.recent)
         if not wanted:
             return Featured(cells, tuple(config.input.ahead_columns))
         return with_features(cells, self.catalogue, config, self.task.spec, set(self.task.text))
@@ -73,24 +74,34 @@ class Inputs:
         featured = self.featured(features)
         packed = stage(pack(featured, self.catalogue, given, timeline))
         counts, changed = tally(packed)
-        if changed:
-            example = self._example(packed.where(F.size("changed") > 0))
-            progress.warn(
-                f"{' and '.join(changed)} changed within {counts['changed_series']:,} series, "
-                f"such as {example}. The latest value counts."
-            )
-        if counts["unplanned_series"] and self.sales.planned:
-            progress.warn(
-                f"The plan lacks some periods of {count(counts['unplanned_series'], 'series')}. "
-                "There, prices stay as they last were, and other columns take their usual values."
-            )
-        for warning in lookalike_keys(packed, given):
+        for warning in self._doubts(packed, counts, changed):
             progress.warn(warning)
         self._refuse_odd_lead_times(packed)
         closures = find_closures(packed, self.task, timeline.origin) if counts["zeros"] else {}
         columns = featured.ahead, featured.history
         layout = Layout(self.task, timeline.length, *columns, self.sales.planned, closures)
         return Staged(packed, layout, counts)
+
+    def _doubts(
+        self, series: DataFrame, counts: dict[str, int], changed: list[str]
+    ) -> Iterator[str]:
+        if changed:
+            yield (
+                f"{' and '.join(changed)} changed within {counts['changed_series']:,} series, such "
+                f"as {self._example(series.where(F.size('changed') > 0))}. The latest value counts."
+            )
+        if counts["unplanned_series"] and self.sales.planned:
+            yield (
+                f"The plan lacks some periods of {count(counts['unplanned_series'], 'series')}. "
+                "Those get the regular price, and the usual values of other columns."
+            )
+        if 0 < counts["unseen_series"] < counts["series"]:
+            yield (
+                f"No sales are known for {count(counts['unseen_series'], 'series')}, such as "
+                f"{self._example(series.where('unseen'))}. Each is forecast as a launch, from "
+                "similar series. If one is no launch, check its spelling."
+            )
+        yield from lookalike_keys(series, self.task.config.input)
 
     def _example(self, series: DataFrame) -> str:
         names = self.task.config.input.key_columns

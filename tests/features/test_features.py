@@ -49,13 +49,18 @@ def features_of(spark, history, settings=SETTINGS):
     return ordered(shelfcast.build_features(settings, history, spark=spark).toArrow().to_pandas())
 
 
+def slow_price(price, date):
+    regular = price[date > LAST - 8].quantile(0.75)
+    return price.ffill().where(date <= LAST, np.fmax(price.ffill(), regular))
+
+
 def slow_features(history):
     spec, parts = HistorySpec.of(Features(**FEATURES), (4,)), []
     for (store, item), own in history.groupby(["store", "item"]):
         rows = own.set_index("date").reindex(range(own["date"].min(), LAST + 3)).reset_index()
         prices = {
-            "price": rows["price"].where(rows["price"] > 0).ffill(),
-            "base_price": rows["base"].ffill(),
+            "price": slow_price(rows["price"].where(rows["price"] > 0), rows["date"]),
+            "base_price": slow_price(rows["base"], rows["date"]),
         }
         rows = (
             rows[["date"]]

@@ -9,6 +9,7 @@ from shelfcast.config import Input
 from shelfcast.data.frames import code, folded
 from shelfcast.data.read import text_columns
 from shelfcast.data.sales import Sales
+from shelfcast.data.timeline import Timeline
 
 # Text is carried as a hash small enough to be exact in a 32-bit float.
 _TEXT_CODES = 2**24
@@ -54,10 +55,11 @@ def lookalike_keys(series: DataFrame, given: Input) -> Iterator[str]:
             )
 
 
-def grid(sales: Sales, given: Input) -> DataFrame:
+def grid(sales: Sales, given: Input, recent: int) -> DataFrame:
     """`series`, `period`, `y`, the prices and known columns, and the `lines` and `returns` behind.
 
-    `y` is null where demand is unknown, and over the horizon.
+    `y` is null where demand is unknown, and over the horizon. The `recent` last periods show the
+    regular price.
     """
     rows = sales.rows.withColumn("series", code(given.key_columns)).repartition("series")
     text = text_columns(rows, given.known_columns)
@@ -68,7 +70,7 @@ def grid(sales: Sales, given: Input) -> DataFrame:
         *(_price(name).alias(name) for name in given.prices),
         *(_known(name, name in text).alias(name) for name in given.known_columns),
     )
-    return _filled(summed, given, text, sales.timeline.origin, sales.timeline.end)
+    return _filled(summed, given, text, sales.timeline, recent)
 
 
 def _demand(given: Input) -> Column:
@@ -95,32 +97,43 @@ def _known(name: str, text: bool) -> Column:
     return F.avg(name)
 
 
-def _filled(summed: DataFrame, given: Input, text: set[str], origin: int, end: int) -> DataFrame:
+def _filled(
+    summed: DataFrame, given: Input, text: set[str], timeline: Timeline, recent: int
+) -> DataFrame:
     """Each row is repeated up to the next, so that no column shows whether a row existed."""
+    origin = timeline.origin
+    usual = {name: _usual(name, name in text, origin) for name in given.known_columns}
+    usual |= {name: _regular(name, origin, recent) for name in given.prices}
     spread = summed.select(
-        *(name for name in summed.columns if name not in given.prices),
-        *(F.last(name, ignorenulls=True).over(so_far()).alias(name) for name in given.prices),
-        *(
-            _usual(name, name in text, origin).alias(f"usual_{name}")
-            for name in given.known_columns
-        ),
-        F.lead("period", 1, end).over(in_order()).alias("next"),
+        "*",
+        *(F.last(name, True).over(so_far()).alias(f"last_{name}") for name in given.prices),
+        *(value.alias(f"usual_{name}") for name, value in usual.items()),
+        F.lead("period", 1, timeline.end).over(in_order()).alias("next"),
     ).withColumn("slot", F.explode(F.sequence("period", F.col("next") - 1)))
     existed, future = F.col("slot") == F.col("period"), F.col("slot") > origin
     absent = F.when(~future, 0.0) if given.gaps == "zero" else F.lit(None)
 
-    def known(name: str) -> Column:
-        planned = F.coalesce(F.when(existed, F.col(name)), F.col(f"usual_{name}"))
-        return F.when(future, planned).otherwise(F.col(name)).alias(name)
+    def ahead(name: str) -> Column:
+        past, unplanned = F.col(name), F.col(f"usual_{name}")
+        if name in given.prices:  # A rise lasts, but a promotion must not run on for ever.
+            past = F.col(f"last_{name}")
+            unplanned = F.greatest(past, unplanned)
+        planned = F.coalesce(F.when(existed, F.col(name)), unplanned)
+        return F.when(future, planned).otherwise(past).alias(name)
 
     return spread.select(
         "series",
         F.col("slot").alias("period"),
         F.when(existed, F.col("y")).otherwise(absent).alias("y"),
         *(F.when(existed, F.col(name)).otherwise(0).alias(name) for name in ("lines", "returns")),
-        *given.prices,
-        *(known(name) for name in given.known_columns),
+        *(ahead(name) for name in given.ahead_columns),
     )
+
+
+def _regular(price: str, origin: int, recent: int) -> Column:
+    """The upper quartile of a series' recent prices, which promotions seldom reach."""
+    lately = F.when(F.col("period").between(origin - recent + 1, origin), F.col(price))
+    return F.percentile(lately, 0.75).over(Window.partitionBy("series"))
 
 
 def _usual(name: str, text: bool, origin: int) -> Column:

@@ -61,7 +61,7 @@ def read_sales(
     if given.ahead_columns and not has_plan:
         warnings.append(
             f"There is no plan for {', '.join(given.ahead_columns.values())}. The forecast assumes "
-            "that prices stay as they last were, and that other columns take their usual values."
+            "regular prices, and the usual values of other columns."
         )
     rows = with_inherited(rows, config).withColumn("planned", F.col("period") > timeline.origin)
     return Sales(rows, timeline, int(survey.rows.sum()), has_plan, source.version, tuple(warnings))

@@ -41,6 +41,11 @@ class HistorySpec:
         )
 
     @property
+    def recent(self) -> int:
+        """The periods that count as lately: the second window."""
+        return self.windows[:2][-1]
+
+    @property
     def level_window(self) -> int:
         """The window that gives a series' recent level: the last but one."""
         return self.windows[max(len(self.windows) - 2, 0)]

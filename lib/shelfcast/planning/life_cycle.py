@@ -34,7 +34,7 @@ class LifeCycle:
     def stage(self) -> np.ndarray:
         """Positions in STAGES."""
         panel, sold, windows = self.panel, self.sold, self.panel.task.spec.windows
-        recent, quiet = windows[:2][-1], sold[:, ::-1].argmax(axis=1)
+        recent, quiet = panel.task.spec.recent, sold[:, ::-1].argmax(axis=1)
         latest = np.zeros(len(panel)) if panel.marks is None else panel.marks[:, -1]
         planned = np.zeros(len(panel), bool) if panel.planned is None else panel.planned
         gone = ~planned & (quiet >= 2 * recent)

@@ -135,7 +135,7 @@ class Gate:
         if self.previous:
             stores = stores.join(self._trading(self.previous), "store", "semi")
         else:
-            long_gone = self.staged.layout.task.spec.windows[:2][-1]
+            long_gone = self.staged.layout.task.spec.recent
             stores = stores.where(F.col("last_seen") >= origin - long_gone)
         quiet = stores.where(F.col("last_seen") < origin).orderBy("store").limit(1000)
         suspects = series.drop("last_seen").join(F.broadcast(quiet), "store")

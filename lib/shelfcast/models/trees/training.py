@@ -90,7 +90,7 @@ def train(model: "Trees", sample: Panel) -> Trained:
 
     config, direct = sample.task.config, model.strategy == "direct"
     transforms = _default_transforms(sample) if model.transforms is None else model.transforms
-    lags = model.lags or sample.task.spec.windows[:2][-1]
+    lags = model.lags or sample.task.spec.recent
     trained = Trained(model, transforms, make.Vocabulary.of(sample), lags)
     cells = make.training_cells(sample, config.horizon if direct else 1, model.examples)
     if len(cells.step) < _FEWEST_EXAMPLES:
