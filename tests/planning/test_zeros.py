@@ -92,3 +92,11 @@ def test_a_seasonal_item_comes_back_and_goes_to_sleep_again():
     assert_allclose(waking[30:58].mean(), 20, rtol=0.15)
     falling = forecast("ses", y[:980], 60)[0]
     assert falling[:15].all() and not falling[25:].any()
+
+
+@pytest.mark.parametrize("before", [0, np.nan])
+def test_an_item_at_the_end_of_its_second_season_goes_to_sleep(before):
+    y = demand(days=730)[0] * (np.arange(730) % 365 >= 305)
+    y[:305] = before
+    assert not screened(panel(y, seasons=(7, 365))).hidden.any()
+    assert not forecast("ses", y, 56).any()

@@ -92,7 +92,10 @@ def _trading(panel: Panel, sold: np.ndarray) -> np.ndarray:
 
 
 def _recurring(runs: Runs, panel: Panel) -> np.ndarray:
-    """Long runs that begin and end about a year from another of the same series."""
+    """Long runs that begin and end about a year from another of the same series.
+
+    Before a first season there is no run, so the first sale may stand for the end of one.
+    """
     year, found = panel.task.spec.year, np.zeros(len(runs.series), bool)
     if not year:
         return found
@@ -106,4 +109,6 @@ def _recurring(runs: Runs, panel: Panel) -> np.ndarray:
         alike &= np.abs(start[second] - start[first] - year) <= slack
         alike &= end[first] - start[first] >= 2 * slack
         found[first[alike]] = found[second[alike]] = True
-    return found
+    first_sale = (np.abs(panel.y) > 0).argmax(axis=1)[series]
+    woke = (end < panel.length) & (np.abs(end - first_sale - year) <= slack)
+    return found | (woke & (end - start >= year / 3))
