@@ -97,10 +97,28 @@ def test_what_the_plan_lacks_is_filled_by_rule(spark):
     plan = pd.DataFrame({"item": "a", "date": [4, 6, 99], "price": 1.0, "promo": "yes"})
     settings = config(3, keys=["item"], price="price", known=["promo"], season=[1])
     rows, inputs = grid(spark, settings, history, plan)
-    assert_allclose(rows["price"], [2, 2, 2, 1.5, 1.5, 1, 1])
+    assert_allclose(rows["price"], [2, 2, 2, 1.5, 1.875, 1, 1.875])
     assert_array_equal(rows["promo"], [0, 0, 0, 1, 0, 1, 0])
     assert not inputs.sales.warnings
     assert "no plan for price, promo" in grid(spark, settings, history)[1].sales.warnings[0]
+
+
+def test_a_promotion_ends_with_the_history_and_a_rise_does_not(spark):
+    prices = {"cut": [3] * 9 + [2], "rise": [3] * 9 + [4], "lasting": [3] * 2 + [2] * 8}
+    rows = [(item, t, 5, price) for item in prices for t, price in enumerate(prices[item])]
+    history = table(*rows, columns=("item", "date", "units", "price"))
+    found, _ = grid(spark, config(2, keys=["item"], price="price", season=[52]), history)
+    ahead = found[found["date"] >= 10].groupby("item")["price"].agg(list).to_dict()
+    assert ahead == {"cut": [3, 3], "rise": [4, 4], "lasting": [2, 2]}
+
+
+def test_a_short_plan_is_dated_as_the_history_is_and_a_stray_key_is_named(spark):
+    history = sales(days=31).assign(date=lambda f: [f"{day:%d.%m.%Y}" for day in f["date"]], deal=0)
+    plan = pd.DataFrame({"store": "s0", "item": ["i0", "io"], "date": "02.02.2024", "deal": 1})
+    rows, _ = grid(spark, config(known=["deal"]), history, plan)
+    assert set(rows.query("deal == 1")["date"]) == {date(2024, 2, 2)}
+    warnings = shelfcast.check(config(known=["deal"]), history, plan, spark)["warnings"]
+    assert "No sales are known for 1 series, such as store=s0, item=io." in warnings[-1]
 
 
 def test_stock_outs_are_unknown_and_a_backfill_sees_nothing_later(spark):

@@ -12,7 +12,7 @@ from pyspark.sql.types import StringType
 
 from shelfcast.config import MAX_PERIODS, Input
 from shelfcast.data import numbers
-from shelfcast.data.dates import TIME_OF_DAY, read_dates
+from shelfcast.data.dates import TIME_OF_DAY, read_dates_like
 from shelfcast.data.frames import column, from_arrow
 from shelfcast.data.numbers import Shape
 from shelfcast.errors import InputError
@@ -24,8 +24,13 @@ Kind = Literal["time", "number", "flag", "any", "operand"]
 _OFFSET = "offset"
 
 
-def typed(frame: DataFrame, kinds: Mapping[str, Kind], given: Input, separator: str) -> DataFrame:
-    """The frame with its text columns read as what `kinds` says they hold."""
+def typed(
+    frame: DataFrame, kinds: Mapping[str, Kind], given: Input, separator: str, days: dict[str, int]
+) -> DataFrame:
+    """The frame with its text columns read as what `kinds` says they hold.
+
+    `days` gathers the dates read so far, which settle how those of a short plan are written.
+    """
     kinds = {
         name: kind
         for name, kind in kinds.items()
@@ -42,7 +47,10 @@ def typed(frame: DataFrame, kinds: Mapping[str, Kind], given: Input, separator: 
         numbers.refuse_unreadable(name, shapes[name], mark, flags=kinds[name] != "number")
     frame = frame.withColumns({name: _number(name, shapes[name], marks[name]) for name in marks})
     for name in (name for name, kind in kinds.items() if kind == "time"):
-        frame = _with_times(frame, name, shapes[name], offsets, given)
+        own = {day.shape: day.rows for day in shapes[name] if day.shape}
+        read = read_dates_like(days, own, name, given.date_format)
+        frame = _with_times(frame, name, read, offsets, given)
+        days |= own
     return frame
 
 
@@ -127,11 +135,9 @@ def _clock(text: Column, group: int) -> Column:
 
 
 def _with_times(
-    frame: DataFrame, name: str, days: Sequence[Shape], offsets: set[str], given: Input
+    frame: DataFrame, name: str, read: dict, offsets: set[str], given: Input
 ) -> DataFrame:
     """Look each day up in what the driver read, then add the time of day if there is one."""
-    rows_by_text = {day.shape: day.rows for day in days if day.shape}
-    read = read_dates(rows_by_text, name, given.date_format)
     values = pa.array(read.values(), None if read else pa.date32())
     lookup = pa.table({"_text": pa.array(read, pa.string()), "_day": values})
     text = F.trim(column(name))

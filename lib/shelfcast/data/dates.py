@@ -53,6 +53,18 @@ def read_dates(
     return _only_reading(whole, column)
 
 
+def read_dates_like(
+    others: Mapping[str, int], rows_by_text: Mapping[str, int], column: str, date_format: str | None
+) -> dict[str, date] | dict[str, int]:
+    """Where the texts alone leave a doubt, `others` with the same marks between parts settle it."""
+    try:
+        return read_dates(rows_by_text, column, date_format)
+    except Ambiguous:
+        marks = {re.sub(r"\d", "", text) for text in rows_by_text}
+        alike = {text: rows for text, rows in others.items() if re.sub(r"\d", "", text) in marks}
+        return read_dates({**rows_by_text, **alike}, column)
+
+
 def _attempt(reader: Callable[[str], date | int], texts: list[str]) -> dict:
     read = {}
     for text in texts:

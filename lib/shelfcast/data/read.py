@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -21,6 +21,8 @@ class Reader:
     spark: SparkSession
     given: Input
     stage: Stage
+    days: dict[str, int] = field(default_factory=dict)
+    """The dates that it has read from text."""
 
     def history(self, table: TableLike) -> Source:
         given = self.given
@@ -74,7 +76,7 @@ class Reader:
                 raise InputError(f"{source.name} has no column '{name}'. {hint}")
         roles = {ours: name for ours, name in roles.items() if name in frame.columns}
         kinds = {name: kind for name, kind in kinds.items() if name in roles.values()}
-        frame = typed(frame, kinds, given, source.separator)
+        frame = typed(frame, kinds, given, source.separator, self.days)
         columns = [_as_role(frame, name, ours) for ours, name in roles.items()]
         return replace(source, frame=frame.select(*columns))
 
@@ -100,7 +102,7 @@ class Reader:
             for name in _mentioned(frame.columns, [*given.derive.values(), condition or ""])
             if name not in given.group_columns.values() and kinds.get(name) != "flag"
         }
-        frame = typed(frame, operands, given, source.separator)
+        frame = typed(frame, operands, given, source.separator, self.days)
         for name, expression in given.derive.items():
             with spark_faults(f"input.derive.{name} does not work"):
                 try:

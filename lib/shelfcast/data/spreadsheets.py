@@ -97,8 +97,8 @@ def read_csv(
 
 def wrong_encoding(path: str, encoding: str) -> InputError:
     return InputError(
-        f"{path} is not {encoding} text. Set `input.encoding`, to windows-1252 or UTF-16 for "
-        "example, or save the file as UTF-8."
+        f"{path} is not {encoding} text. Set `input.encoding`, or --encoding for `init`: Excel on "
+        "Windows saves windows-1252, or UTF-16. Or save the file as UTF-8."
     )
 
 
