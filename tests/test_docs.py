@@ -81,7 +81,7 @@ def test_the_readmes_examples(spark, tmp_path, monkeypatch):
         assert CliRunner().invoke(app, shlex.split(command)).exit_code == 0
     assert (
         len(delta("shelfcast-output", "forecasts")) == 6 * 28
-        and (tmp_path / "forecast.csv").exists()
+        and (tmp_path / "forecast.xlsx").exists()
     )
     (source,), names = blocks(text("README.md"), "python"), {}
     exec(source, names)

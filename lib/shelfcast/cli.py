@@ -215,7 +215,7 @@ def score(
 
 @app.command(epilog="Example: shelfcast export orders.csv --output out --wide forecast")
 def export(
-    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file to write.")],
+    file: Annotated[Path, typer.Argument(help="A .csv, .xlsx or .parquet file to write.")],
     output: Output = DEFAULT_OUTPUT,
     table: Annotated[str, typer.Option(help="Which table.")] = "forecasts",
     wide: Annotated[
@@ -226,7 +226,7 @@ def export(
 ) -> None:
     """Write a table to one file."""
     with _reporting():
-        _check_target(file, (".csv", ".parquet"), force)
+        _check_target(file, (".csv", ".xlsx", ".parquet"), force)
         from shelfcast.tables.export import export
 
         print(f"Wrote {count(export(_store(output), file, table, run_id, wide), 'row')} to {file}.")

@@ -78,12 +78,13 @@ def launches(task: Task) -> None:
 
 
 def lead_time(task: Task) -> None:
-    """Half the horizon, from six origins a horizon apart, or as many as leave half the history."""
+    """Half the horizon, from several origins a horizon apart."""
     periods, covered = task.config.horizon // 2, []
     rows = pd.concat([task.history, task.actuals])
     times = np.sort(rows[task.time].unique())
-    origins = task.period.max() - task.config.horizon * np.arange(6)
-    for origin in origins[origins >= task.period.max() / 2]:
+    # In these two, one season or one brand's promotion moves every store at once.
+    origins = 6 if task.folder.name in ("store_item", "orange_juice") else 3
+    for origin in task.period.max() - task.config.horizon * np.arange(origins):
         plan = task.history[task.period > origin].drop(columns=task.target)
         settings = f"lead_time={{periods: {periods}, service_level: 0.9}}"
         options = {"plan": plan} if len(plan) and task.plan is not None else {}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from openpyxl import load_workbook
 from scipy import stats
 
 import shelfcast
@@ -90,3 +91,12 @@ def test_export_long_and_wide_with_formulas_as_text(spark, output, tmp_path):
     wide = pd.read_csv(tmp_path / "wide.csv")
     assert set(wide["store"]) == {"s0", "s1", f"'{FORMULA}"}
     assert_allclose(wide[[str(day) for day in DAYS[140:]]].to_numpy().ravel(), live["p90"])
+
+
+def test_a_workbook_has_numbers_dates_and_text_that_is_no_formula(spark, output, tmp_path):
+    export(open_store(spark, output), tmp_path / "long.xlsx", "forecasts", None, None)
+    found, live = pd.read_excel(tmp_path / "long.xlsx"), ordered(delta(output, "forecasts"))
+    assert found["store"].equals(live["store"]) and found["date"].dt.date.equals(live["date"])
+    assert_allclose(found["mean"], live["mean"])
+    first = load_workbook(tmp_path / "long.xlsx").active["A2"]
+    assert (first.value, first.data_type) == (FORMULA, "s")

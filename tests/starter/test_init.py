@@ -53,6 +53,13 @@ def test_transactions_week_numbers_and_wide_tables():
     assert guess(down).input["wide"] == "series"
 
 
+def test_a_late_launch_is_no_gap():
+    rows = sales().sample(frac=1, random_state=0)
+    early = (rows["item"] == "i0") & (rows["date"].astype(str) < "2024-02-01")
+    assert "gaps" not in guess(rows[~early]).input
+    assert guess(rows.iloc[50:]).input["gaps"] == "unknown"
+
+
 def test_dates_that_read_two_ways_are_left_for_the_user():
     months = pd.date_range("2022-01-01", periods=24, freq="MS").strftime("%d/%m/%Y")
     found = guess(pd.DataFrame({"month": months, "sales": 5}))

@@ -64,8 +64,9 @@ class Gatherer:
         )
         keys = {ours: column(name) for ours, name in given.key_columns.items()}
         series = self._table("series").withColumns(keys).withColumn("_id", code(keys))
+        few = self.staged.count <= 3 * _SERIES_A_LIST
         orders = {
-            "largest": (F.abs(ahead), _SERIES_A_LIST),
+            "largest": (F.abs(ahead), self.staged.count if few else _SERIES_A_LIST),
             "worst": (F.col("wape") * F.sqrt(recent), _SERIES_A_LIST),
             "changed": (F.abs(ahead - recent) / F.sqrt(recent + F.abs(ahead) + 1), _SERIES_A_LIST),
             "map": (F.when(F.col("adi").isNotNull(), F.col("_id")), _ON_THE_MAP),

@@ -52,6 +52,13 @@ class Column:
         return found
 
     @property
+    def ranks(self) -> np.ndarray:
+        """Each row's place in time. Where its times cannot tell, the file's order does."""
+        if not isinstance(self.times, list) or len(self.times) != len(self):
+            return self.codes
+        return np.argsort(np.argsort(np.array(self.times)))[self.codes]
+
+    @property
     def dated(self) -> bool:
         return isinstance(self.times, Ambiguous) or not isinstance((self.times or [0])[0], int)
 

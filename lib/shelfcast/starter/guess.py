@@ -171,14 +171,14 @@ class _Guesser:
             self.found.input["known"] = self._take(known)
         if self.free:
             unused = ", ".join([*self.free][:8])
-            self.found.doubts["known"] = f"left out, as perhaps not known ahead: {unused}"
+            self.found.doubts["known"] = f"these other columns are not used: {unused}"
 
     def _gaps(self, keys: list[str], time: str, target: str, summed: bool) -> None:
         sales = self.all[target].numbers
         assert sales is not None
-        cells = (combined((self.all[key] for key in keys), self.rows).max() + 1) * len(
-            self.all[time]
-        )
+        ranks = pd.Series(self.all[time].ranks)
+        firsts = ranks.groupby(combined((self.all[key] for key in keys), self.rows)).min()
+        cells = (len(self.all[time]) - firsts).sum()  # None is absent before a launch.
         if not summed and self.rows < 0.99 * cells:
             # Sales that are never near zero did not fall to zero in the rows that are absent.
             unknown = np.nanquantile(sales, 0.1) > 3 or (sales == 0).any()

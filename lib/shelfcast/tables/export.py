@@ -1,7 +1,9 @@
-"""A table as one CSV or Parquet file, for people with no Spark."""
+"""A table as one CSV, Excel or Parquet file, for people with no Spark."""
 
 import os
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -11,14 +13,17 @@ from shelfcast.tables.publish import run_forecasts
 from shelfcast.tables.store import Store, of_run
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+_SHEET_ROWS = 1_048_576
 
 
 def export(store: Store, path: Path, table: str, run_id: str | None, wide: str | None) -> int:
     """Write a run's rows, and return how many. `wide` names the value to spread over periods."""
     run, tables = find_run(store, run_id), store.tables()
+    config = config_of(run)
+    if table == "lead_times" and not config.lead_time:
+        raise InputError("The run had no lead time. Add `lead_time: {periods: 7}`, and run again.")
     if table not in tables:
         raise InputError(f"The output has no table '{table}'. {suggest(table, tables)}")
-    config = config_of(run)
     if table == "forecasts":
         rows = run_forecasts(store, config, run["run_id"])
     else:
@@ -35,6 +40,8 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
     try:
         if path.suffix.lower() == ".parquet":
             frame.to_parquet(partial, index=False)
+        elif path.suffix.lower() == ".xlsx":
+            _write_workbook(frame, partial)
         else:  # The byte-order mark tells Excel that this is UTF-8.
             _defused(frame).to_csv(partial, index=False, encoding="utf-8-sig")
         partial.replace(path)
@@ -46,6 +53,28 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
 def _across(frame: pd.DataFrame, names: list[str], time: str, value: str) -> pd.DataFrame:
     spread = frame.set_index([*names, time])[value].unstack(time)
     return spread.set_axis(spread.columns.astype(str), axis=1).reset_index()
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    """Typed cells read the same in every locale, and text in them is never run."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if len(frame) >= _SHEET_ROWS:
+        raise InputError(f"{len(frame):,} rows are too many for Excel. Try --wide, or a CSV.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str) and not getattr(value, "tzinfo", None):
+            return None if pd.isna(value) else value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
+        text.data_type = "s"
+        return text
+
+    for row in chain([frame.columns], frame.itertuples(index=False)):
+        sheet.append([cell(value) for value in row])
+    book.save(path)
 
 
 def _defused(frame: pd.DataFrame) -> pd.DataFrame:
