@@ -9,7 +9,7 @@ from shelfcast.config import ModelSpec
 from shelfcast.engine.tuning import tune
 from shelfcast.models.trees.models import RandomForest, Xgboost
 from shelfcast.models.trees.transforms import Chain
-from support import attempt, panel, promoted
+from support import WEEK, attempt, panel, promoted
 
 ARGUMENTS, TRUTH = promoted()
 
@@ -70,3 +70,11 @@ def test_tuning_is_seeded_blind_to_the_backtest_and_pastes_into_a_config():
     assert winner.error == min(trial.error for trial in trials)
     assert Xgboost(**ModelSpec(**json.loads(winner.settings)).model_extra) == model
     assert model.rounds == 20
+
+
+def test_an_empty_shelf_at_the_origin_only_makes_the_steps_longer():
+    y = np.random.default_rng(0).poisson(5 * np.tile(WEEK, 20), (12, 140)).astype(float)
+    before = panel(y, features=True)
+    after = panel(np.pad(y, ((0, 0), (0, 4)), constant_values=np.nan), features=True)
+    trees = Xgboost().fit(before)
+    assert_allclose(trees.predict(after).mean[:, :3], trees.predict(before).mean[:, 4:])

@@ -105,6 +105,7 @@ def ahead(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.nd
 def direct(
     panel: Panel, cells: Cells, steps: Sequence[Transform], vocabulary: Vocabulary
 ) -> Examples:
+    cells = _from_last_known(panel, cells)
     spec, (series, origin, step) = panel.task.spec, cells
     recall = Recall(panel, series, origin)
     now = {name: recall(name) for name in recall.values}
@@ -137,6 +138,16 @@ def direct(
             columns[name] = ratio(columns[price], now[name])
     columns |= {"step": step, "level": signed_log(level)}
     return Examples(dict(sorted(columns.items())), chain, size)
+
+
+def _from_last_known(panel: Panel, cells: Cells) -> Cells:
+    """An origin in an unknown stretch moves back to its start, and the step grows to match.
+
+    Trees would otherwise read the blank features, and the wait since a sale, as no demand.
+    """
+    seen = np.where(panel.known | panel.hidden, np.arange(panel.length), 0)
+    origin = np.maximum.accumulate(seen, axis=1)[cells.series, cells.origin]
+    return Cells(cells.series, origin, cells.target - origin)
 
 
 def _seasonal_moves(recall: Recall, cells: Cells) -> dict[str, np.ndarray]:
