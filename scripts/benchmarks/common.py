@@ -39,7 +39,7 @@ def timed(*command: object) -> tuple[dict[str, float], str]:
         process = psutil.Popen([str(part) for part in command], stdout=out, stderr=log)
         while True:
             with suppress(psutil.Error):
-                for each in [process, *process.children(recursive=True)]:
+                for each in [psutil.Process(process.pid), *process.children(recursive=True)]:
                     role = _role(each)
                     peaks[role] = max(peaks[role], each.memory_info().rss)
             with suppress(psutil.TimeoutExpired):
