@@ -45,9 +45,6 @@ class Outcomes:
     def folds(self) -> int:
         return self.actual.shape[1] - 1
 
-    def take(self, rows: np.ndarray) -> "Outcomes":
-        return Outcomes(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
-
     def at(self, origins: slice) -> "Outcomes":
         def cut(name: str) -> np.ndarray:
             values = getattr(self, name)

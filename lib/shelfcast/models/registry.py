@@ -1,46 +1,44 @@
 """Every model, by name."""
 
+from pkgutil import resolve_name
+
 from shelfcast.config import Config, ModelSpec
 from shelfcast.errors import InputError, suggest
-from shelfcast.models import classical, smoothing
-from shelfcast.models.autoregression import Autoregression
+from shelfcast.models import classical
 from shelfcast.models.base import EACH_SERIES, Model
-from shelfcast.models.elasticity import Elasticity
-from shelfcast.models.factors import Factors
-from shelfcast.models.neural import models as neural
-from shelfcast.models.prophet import Prophet
-from shelfcast.models.seasonal_naive import SeasonalNaive
-from shelfcast.models.trees.models import RandomForest, Xgboost
 
+_CLASSES = {
+    "naive": "classical:Naive",
+    "seasonal_naive": "seasonal_naive:SeasonalNaive",
+    "moving_average": "classical:MovingAverage",
+    "drift": "classical:Drift",
+    "ses": "smoothing:Ses",
+    "holt": "smoothing:Holt",
+    "holt_winters": "smoothing:HoltWinters",
+    "ets": "smoothing:Ets",
+    "arima": "classical:Arima",
+    "theta": "classical:Theta",
+    "mstl": "classical:Mstl",
+    "croston": "classical:Croston",
+    "sba": "classical:Sba",
+    "tsb": "classical:Tsb",
+    "imapa": "classical:Imapa",
+    "prophet": "prophet:Prophet",
+    "factors": "factors:Factors",
+    "autoregression": "autoregression:Autoregression",
+    "elasticity": "elasticity:Elasticity",
+    "xgboost": "trees.models:Xgboost",
+    "random_forest": "trees.models:RandomForest",
+    "mlp": "neural.models:Mlp",
+    "lstm": "neural.models:Lstm",
+    "concat_lstm": "neural.models:ConcatLstm",
+    "cnn": "neural.models:Cnn",
+    "lstm_fcn": "neural.models:LstmFcn",
+    "nbeats": "neural.models:Nbeats",
+    "deepar": "neural.models:DeepAr",
+}
 MODELS: dict[str, type[Model]] = {
-    "naive": classical.Naive,
-    "seasonal_naive": SeasonalNaive,
-    "moving_average": classical.MovingAverage,
-    "drift": classical.Drift,
-    "ses": smoothing.Ses,
-    "holt": smoothing.Holt,
-    "holt_winters": smoothing.HoltWinters,
-    "ets": smoothing.Ets,
-    "arima": classical.Arima,
-    "theta": classical.Theta,
-    "mstl": classical.Mstl,
-    "croston": classical.Croston,
-    "sba": classical.Sba,
-    "tsb": classical.Tsb,
-    "imapa": classical.Imapa,
-    "prophet": Prophet,
-    "factors": Factors,
-    "autoregression": Autoregression,
-    "elasticity": Elasticity,
-    "xgboost": Xgboost,
-    "random_forest": RandomForest,
-    "mlp": neural.Mlp,
-    "lstm": neural.Lstm,
-    "concat_lstm": neural.ConcatLstm,
-    "cnn": neural.Cnn,
-    "lstm_fcn": neural.LstmFcn,
-    "nbeats": neural.Nbeats,
-    "deepar": neural.DeepAr,
+    name: resolve_name(f"shelfcast.models.{place}") for name, place in _CLASSES.items()
 }
 
 
