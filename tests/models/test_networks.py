@@ -92,11 +92,12 @@ def test_a_gpu_that_is_not_there_is_an_error_before_any_work(name):
 def test_training_keeps_the_last_epoch_that_is_within_noise_of_the_best():
     from shelfcast.models.neural.training import _EarlyStop
 
-    model, stop, stopped = Mock(), _EarlyStop(patience=2), []
+    losses = Mock(side_effect=[1.5, 1.0, 1.2, 1.02, 1.3, 1.4])
+    model, stop, stopped = Mock(), _EarlyStop(losses, patience=2), []
     stop.set_model(model)
-    for epoch, loss in enumerate([1.5, 1.0, 1.2, 1.02, 1.3, 1.4]):
+    for epoch in range(6):
         model.get_weights.return_value = epoch
-        stop.on_epoch_end(epoch, {"val_loss": loss})
+        stop.on_epoch_end(epoch, {})
         stopped.append(model.stop_training)
     stop.on_train_end({})
     assert stopped == [False] * 5 + [True]

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import keras
@@ -57,12 +58,13 @@ class _Batches(keras.utils.PyDataset):
 class _EarlyStop(keras.callbacks.Callback):
     """Keeps the latest epoch whose loss is within noise of the best, since the rate falls."""
 
-    def __init__(self, patience: int) -> None:
+    def __init__(self, loss: Callable[[], float], patience: int) -> None:
         super().__init__()
+        self.loss = loss
         self.patience, self.best, self.epoch, self.weights = patience, np.inf, 0, None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        self.best = min(self.best, loss := logs["val_loss"])
+        self.best = min(self.best, loss := self.loss())
         if self.weights is None or loss <= self.best + _NOISE * abs(self.best):
             self.epoch, self.weights = epoch, self.model.get_weights()
         self.model.stop_training = epoch - self.epoch >= self.patience
@@ -93,17 +95,22 @@ def train(net: Net, windows: Windows, schedule: Schedule) -> np.ndarray:
             schedule.learning_rate * (1 + np.cos(np.pi * (epoch + 0.5) / schedule.epochs)) / 2
         )
 
-    stop = _EarlyStop(patience=max(schedule.epochs // 2, 3))
+    def predicted() -> np.ndarray:
+        return net.model.predict(checked[0], batch_size=1024, verbose=0)
+
+    def loss() -> float:
+        """Keras 3.5 reports no validation loss for fewer batches than it runs at once."""
+        return float(keras.ops.mean(net.loss(checked[1], predicted())))
+
+    stop = _EarlyStop(loss, patience=max(schedule.epochs // 2, 3))
     net.model.fit(
         _Batches(net, windows, cells[~late], split, schedule),
         epochs=schedule.epochs,
-        validation_data=checked,
-        validation_batch_size=1024,
         callbacks=[keras.callbacks.LearningRateScheduler(rate), stop],
         shuffle=False,
         verbose=0,
     )
-    output = net.model.predict(checked[0], batch_size=1024, verbose=0)
+    output = predicted()
     errors = checked[1][:, net.back] - (
         output[:, net.back, 0] if output.ndim == 3 else output[:, 0]
     )
