@@ -18,5 +18,6 @@ def _body(window: Tensor, tags: Tensor, shape: Shape) -> Tensor:
             sequence
         )
         sequence = layers.ReLU()(layers.BatchNormalization()(sequence))
-    joined = layers.Concatenate()([memory, layers.GlobalAveragePooling1D()(sequence), tags])
+    pooled = layers.GlobalAveragePooling1D()(sequence)
+    joined = layers.Concatenate()([memory, pooled, dense(tags, 2 * shape.width)])
     return regression_head(dense(joined, 2 * shape.width, shape.depth), shape)
