@@ -42,14 +42,14 @@ def ways(folder: Path) -> None:
         for way in ("submit", "python", "command"):
             name = f"{shape.series:,} series by {way}"
             ours = _ours(name, config, "models=holt_winters", NO_BACKTEST, way=way)
-        _beside_statsforecast(ours, folder, shape, "HoltWinters", min(shape.series, 2000))
+        _beside_statsforecast(ours, folder, shape, "HoltWinters", min(shape.series, 1000))
 
 
 def families(folder: Path) -> None:
     """One model of each family. `arima` has a case of its own, and trees.py has the trees' peer."""
     config = write_panel(folder, shape := Shape(2000, 200))
-    peers = {"ets": ("AutoETS", 200), "theta": ("Theta", 2000)}
-    for model in ("ets", "theta", "factors", "xgboost", "lstm"):
+    peers = {"ets": ("AutoETS", 200), "theta": ("Theta", 500)}
+    for model in ("ets", "theta", "factors", "xgboost", "mlp"):
         ours = _ours(model, config, f"models={model}", NO_BACKTEST)
         if model in peers:
             _beside_statsforecast(ours, folder, shape, *peers[model])
