@@ -20,18 +20,18 @@ def _long(spark: SparkSession, folder: str) -> DataFrame:
 
 
 def statsforecast_on_spark(folder: str, model: str, season: str, offset: str, horizon: str) -> None:
-    """Warms up on the panel in `first`, then prints the seconds for that in `sample`."""
+    """Warms up on the panel in `first`, and goes on to `sample` and `double`. Prints each time."""
     import statsforecast.models
 
     spark = local(**{"spark.sql.adaptive.coalescePartitions.enabled": "false"})
     engine = statsforecast.StatsForecast(
         [getattr(statsforecast.models, model)(int(season))], offset
     )
-    for part in ("first", "sample"):
+    for part in ("first", "sample", "double"):
         started = time.perf_counter()
         forecasts = engine.forecast(df=_long(spark, f"{folder}/{part}"), h=int(horizon))
         forecasts.write.format("delta").save(f"{folder}/{part}/peer")
-    print(time.perf_counter() - started)
+        print(time.perf_counter() - started)
 
 
 def bare_arima(folder: str, season: str, offset: str, horizon: str) -> None:

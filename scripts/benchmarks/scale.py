@@ -25,14 +25,16 @@ def _ours(name: str, config: Path, *settings: str, **how: str) -> dict:
 
 
 def _beside_statsforecast(ours: dict, folder: Path, shape: Shape, model: str, sample: int) -> None:
-    """The peer's start-up counts once, and the rest of its time is scaled from a sample."""
+    """The peer runs a sample, then twice as many. The difference is what each series adds."""
     folder = Path(mkdtemp(dir=folder))
     write_panel(folder / "first", shape._replace(series=4, length=min(shape.length, 120)))
     write_panel(folder / "sample", shape._replace(series=sample))
-    whole, part = peer("statsforecast_on_spark", folder, model, shape.season, *shape[2:4])
-    theirs = whole + float(part) * (shape.series / sample - 1)
+    write_panel(folder / "double", shape._replace(series=2 * sample))
+    whole, printed = peer("statsforecast_on_spark", folder, model, shape.season, *shape[2:4])
+    _, once, twice = map(float, printed.split())
+    theirs = whole - twice + (twice - once) * (shape.series / sample - 1)
     speed = theirs / ours["seconds"]
-    show(f"  {model}", sample=sample, took=float(part), seconds=theirs, times_as_fast=speed)
+    show(f"  {model}", sample=sample, took=(once, twice), seconds=theirs, times_as_fast=speed)
 
 
 def ways(folder: Path) -> None:
