@@ -21,6 +21,11 @@ def last_known(y: np.ndarray) -> np.ndarray:
     return np.take_along_axis(y, (y.shape[-1] - 1 - back)[..., None], -1)[..., 0]
 
 
+def latest_true(mask: np.ndarray) -> np.ndarray:
+    """For each period, the last one up to it where `mask` holds, or 0."""
+    return np.maximum.accumulate(np.where(mask, np.arange(mask.shape[-1]), 0), axis=-1)
+
+
 def by_phase(y: np.ndarray, season: int) -> np.ndarray:
     """Reshaped to (..., phase, cycle), with phase 0 that of the period after the last."""
     padding = [(0, 0)] * (y.ndim - 1) + [(-y.shape[-1] % season, 0)]

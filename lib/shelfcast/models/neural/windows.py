@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shelfcast.models.arrays import mean_known, ratio
+from shelfcast.models.arrays import latest_true, mean_known, ratio
 from shelfcast.models.base import Panel
 
 
@@ -95,7 +95,7 @@ class Windows:
         self.encoding, self.length = encoding, panel.length
         self.centre, self.scale = self._scalers(panel.y)
         self.values = ((panel.y - self.centre) / self.scale).astype(np.float32)
-        latest = np.maximum.accumulate(np.where(panel.known, np.arange(panel.length), 0), axis=1)
+        latest = latest_true(panel.known)
         self.filled = np.nan_to_num(np.take_along_axis(self.values, latest, axis=1))
         self.floor = np.where(panel.signed[:, None], -np.inf, -self.centre / self.scale)
         self.shared = encoding.calendar(panel)

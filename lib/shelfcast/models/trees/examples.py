@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shelfcast.models.arrays import codes_in, mean_known, ratio, signed_exp, signed_log
+from shelfcast.models.arrays import codes_in, latest_true, mean_known, ratio, signed_exp, signed_log
 from shelfcast.models.base import Panel
 from shelfcast.models.trees.recall import Recall
 from shelfcast.models.trees.transforms import Chain, Transform
@@ -145,8 +145,7 @@ def _from_last_known(panel: Panel, cells: Cells) -> Cells:
 
     Trees would otherwise read the blank features, and the wait since a sale, as no demand.
     """
-    seen = np.where(panel.known | panel.hidden, np.arange(panel.length), 0)
-    origin = np.maximum.accumulate(seen, axis=1)[cells.series, cells.origin]
+    origin = latest_true(panel.known | panel.hidden)[cells.series, cells.origin]
     return Cells(cells.series, origin, cells.target - origin)
 
 
