@@ -2,17 +2,13 @@
 
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
-from importlib.metadata import version
-from pathlib import Path
 
 import psutil
 from pyspark.sql import SparkSession
 
 from shelfcast.errors import SetupError
-from shelfcast.locations import redact
+from shelfcast.jars import delta_jars
 
 DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -77,7 +73,7 @@ def local(**settings: str) -> SparkSession:
     from pyspark.java_gateway import launch_gateway
 
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise SetupError("Spark needs Java 17 or 21. Install it, or run scripts/shelfcast.")
+        raise SetupError("Spark needs Java 17, 21 or 25. Install it, or run scripts/shelfcast.")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     conf = SparkConf(loadDefaults=False).setAll(list((_local_settings() | settings).items()))
@@ -87,7 +83,7 @@ def local(**settings: str) -> SparkSession:
             gateway = launch_gateway(conf, popen_kwargs={"stdout": stream, "stderr": stream})
         except RuntimeError:
             raise SetupError(
-                "Spark did not start. It needs Java 17 or 21. "
+                "Spark did not start. It needs Java 17, 21 or 25. "
                 "Set SHELFCAST_SPARK_LOG to a file to see what Java says."
             ) from None
     SparkContext._ensure_initialized(gateway=gateway)
@@ -95,7 +91,7 @@ def local(**settings: str) -> SparkSession:
 
 
 def _local_settings() -> dict[str, str]:
-    threads = int(os.environ.get("SHELFCAST_CORES", 0)) or _usable_cores()
+    threads = int(os.environ.get("SHELFCAST_CORES", 0)) or usable_cores()
     # Python workers need their share too.
     heap = min(psutil.virtual_memory().total / 3, max(threads, 2) * 1.5e9)
     memory = f"{max(1024, int(heap / 2**20))}m"
@@ -130,53 +126,5 @@ def _local_settings() -> dict[str, str]:
     }
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def delta_package() -> str:
-    """The Maven coordinates of the Delta build that suits the installed Spark."""
-    delta, spark = version("delta-spark"), version("pyspark").rsplit(".", 1)[0]
-    suffix = "" if delta.startswith("4.0.") else f"_{spark}"
-    return f"io.delta:delta-spark{suffix}_2.13:{delta}"
-
-
-def delta_jars() -> Path:
-    """A folder of Delta's JARs, fetched on first use."""
-    if given := os.environ.get("SHELFCAST_JARS"):
-        if not any(Path(given).glob("*delta-spark*.jar")):
-            raise SetupError(f"SHELFCAST_JARS is {given}, which holds no delta-spark JAR.")
-        return Path(given).absolute()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shelfcast"
-    folder = cache / delta_package().replace(":", "-")
-    if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            fetched = _fetch_jars(Path(scratch))
-            if not folder.exists():
-                fetched.rename(folder)
-    return folder
-
-
-def _fetch_jars(scratch: Path) -> Path:
-    """Let spark-submit resolve the package, and keep the JARs that Spark does not ship."""
-    from pyspark.find_spark_home import _find_spark_home
-
-    environment = os.environ | {"PYSPARK_PYTHON": sys.executable}
-    if repository := os.environ.get("SHELFCAST_MAVEN_REPOSITORY"):
-        environment["DEFAULT_ARTIFACT_REPOSITORY"] = repository
-    (nothing := scratch / "nothing.py").touch()
-    submit = str(Path(_find_spark_home(), "bin", "spark-submit"))
-    options = ["--packages", delta_package(), "--conf", f"spark.jars.ivy={scratch}"]
-    done = subprocess.run([submit, *options, nothing], env=environment, capture_output=True)
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").splitlines()
-        reason = next((line for line in said if "Exception" in line or "Error" in line), "")
-        raise SetupError(
-            f"Cannot fetch {delta_package()}. Set SHELFCAST_MAVEN_REPOSITORY to your mirror, "
-            f"or SHELFCAST_JARS to a folder of Delta's JARs.\n{redact(reason)}"
-        )
-    for jar in (scratch / "jars").iterdir():
-        if not jar.name.startswith(("io.delta", "io.unitycatalog")):
-            jar.unlink()
-    return scratch / "jars"

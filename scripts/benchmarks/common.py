@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from shelfcast.session import delta_jars
+from shelfcast.jars import delta_jars
 
 HERE = Path(__file__).resolve().parent
 

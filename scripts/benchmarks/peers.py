@@ -10,7 +10,8 @@ import yaml
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from shelfcast.session import DELTA, delta_jars, local
+from shelfcast.jars import delta_jars
+from shelfcast.session import DELTA, local
 
 
 def _long(spark: SparkSession, folder: str) -> DataFrame:

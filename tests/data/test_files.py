@@ -37,7 +37,7 @@ def assert_reads_as(spark, path, expected, **settings):
 FORMS = {
     "european": european(clean()).encode(),
     "tabs and month names": text(sep="\t", date_format="%d %b %Y").encode(),
-    "mark, line ends, empty rows": ("\ufeff" + text(lineterminator="\r\n,,,\r\n\r\n")).encode(),
+    "mark, line ends, empty rows": ("\ufeff" + text().replace("\n", "\r\n,,,\r\n\r\n")).encode(),
     "mixed line ends": (text()[:90].replace("\n", "\r\n") + text()[90:]).encode(),
     "old Mac line ends": text(lineterminator="\r").encode(),
     "quoted with Windows line ends": text(quoting=1, lineterminator="\r\n").encode(),

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from shelfcast.session import DELTA, delta_jars
+from shelfcast.jars import delta_jars
+from shelfcast.session import DELTA
 from support import ROOT, clean_environment, delta, free_port
 
 CLIENT = """

@@ -19,8 +19,13 @@ def test_the_core_tests_pass_on_the_oldest_versions():
         "SHELFCAST_VENV": str(ROOT / ".venv-oldest"),
         "SHELFCAST_PINS": "conf/constraints-oldest.txt",
     }
-    check = "import pyspark; assert pyspark.__version__.startswith('4.0.')"
-    script = f'source scripts/setup && python -c "{check}" && pytest -q "$@"'
+    script = """
+        parts="neural dev java" python_version=3.12 java_version=21
+        source scripts/setup
+        uv pip install --python "$venv" --constraint "$pins" "pyspark[connect]" delta-spark
+        python -c "import pyspark; assert pyspark.__version__.startswith('4.0.')"
+        pytest -q "$@"
+    """
     subprocess.run(
         ["bash", "-c", script, "bash", *CORE], cwd=ROOT, env=clean_environment(**oldest), check=True
     )

@@ -25,7 +25,7 @@ def learn_weights(backtest: Outcomes, metric: str, combine: str) -> np.ndarray:
         best = np.argmin([score(metric, truth, point) for point in points])
         # The others keep a trace, to stand in where the best falls back.
         return np.tile(np.eye(models)[best] + 1e-9, (len(CLASSES), 1))
-    overall = _toward(equal, _best_mix(points, truth, metric), scored.sum(), _EQUAL_EVIDENCE)
+    overall = _toward(equal, _best_mix(points, truth, metric), int(scored.sum()), _EQUAL_EVIDENCE)
     weights = np.tile(overall, (len(CLASSES), 1))
     classes = backtest.demand_class[scored]
     for code in np.unique(classes):
@@ -36,7 +36,7 @@ def learn_weights(backtest: Outcomes, metric: str, combine: str) -> np.ndarray:
     return weights
 
 
-def _toward(prior: np.ndarray, learned: np.ndarray, evidence: int, half: int) -> np.ndarray:
+def _toward(prior: np.ndarray, learned: np.ndarray, evidence: float, half: int) -> np.ndarray:
     return (evidence * learned + half * prior) / (evidence + half)
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -22,8 +21,8 @@ from shelfcast.errors import InputError, count
 from shelfcast.filesystem import file_system
 from shelfcast.locations import is_catalog_name, is_uri
 
-TableLike: TypeAlias = str | DataFrame | pd.DataFrame
-Stage = Callable[[DataFrame], DataFrame]
+type TableLike = str | DataFrame | pd.DataFrame
+type Stage = Callable[[DataFrame], DataFrame]
 
 
 @dataclass(frozen=True)

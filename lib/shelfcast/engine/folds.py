@@ -218,13 +218,14 @@ def describe(views: Sequence[Panel]) -> dict[str, np.ndarray]:
     for view in views:
         y, classes = view.y, classify(view.y)
         recent = y[:, -max(view.task.spec.level_window, 8) :]
+        level = mean_known(np.abs(recent))
         actual = padded[:, view.length : view.length + view.horizon]
         facts = {
             # A series that had not begun is scored for no model.
             "actual": np.where(view.counts[:, None] > 0, actual, np.nan),
             "naive": np.nan_to_num(SeasonalNaive().predict(view).mean),
             "demand_class": classes.code,
-            "level": np.nan_to_num(mean_known(np.abs(recent)), nan=np.abs(last_known(y))),
+            "level": np.where(np.isnan(level), np.abs(last_known(y)), level),
             "noise": mean_known(np.abs(np.diff(recent, axis=1))),
             "signed": view.signed,
             "whole": ~(np.abs(y - np.rint(y)) > 0).any(axis=1),

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
+def ratio(top: np.ndarray, bottom: np.ndarray | float, otherwise: float = np.nan) -> np.ndarray:
     """top / bottom, or `otherwise` where bottom is zero or unknown."""
     result = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise, float)
     return np.divide(top, bottom, out=result, where=np.abs(bottom) > 0)
