@@ -54,8 +54,9 @@ def delta(folder, table):
 
 
 def clean_environment(**added):
-    """For a process that starts a Spark of its own, with nothing from the tests' session."""
-    return {k: v for k, v in os.environ.items() if not k.startswith(("PYSPARK", "SPARK"))} | added
+    """For a process that starts an engine of its own, with nothing from the tests' session."""
+    ours = "PYSPARK", "SPARK", "SHELFCAST_ENGINE"
+    return {k: v for k, v in os.environ.items() if not k.startswith(ours)} | added
 
 
 def kill(process):
@@ -82,7 +83,7 @@ def grid(spark, settings, history=None, plan=None, as_of=None):
     checked = load(settings)
     inputs = Inputs.read(spark, checked, history=history, plan=plan, as_of=as_of)
     given = checked.input
-    rows = inputs.featured(False).frame.join(inputs.catalogue, "series").toArrow().to_pandas()
+    rows = inputs.featured(False).slices[0].join(inputs.catalogue, "series").toArrow().to_pandas()
     rows["time"] = inputs.sales.timeline.labels().take(rows["period"].to_numpy()).to_pandas()
     names = given.group_columns | given.ahead_columns | {"time": given.time, "y": given.target}
     rows = ordered(rows.rename(columns=names), [*given.keys, given.time])

@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 import shelfcast
 from shelfcast.models.base import Forecast, PerSeries
 from shelfcast.models.registry import MODELS
+from shelfcast.session.differences import cores
 from support import WEEK, config, delta, ordered, quick, sales
 
 COMPARED = ["seasonal_naive", {"name": "holt_winters", "label": "hw_m", "form": "multiplicative"}]
@@ -147,13 +148,14 @@ def slow_model():
     return Slow
 
 
+@pytest.mark.core
 def test_slow_models_use_every_core_and_failures_are_counted(spark, tmp_path, monkeypatch):
     monkeypatch.setitem(MODELS, "slow", slow_model())
     result = shelfcast.run(quick(models=["slow"]), sales(5, 4), output=tmp_path, spark=spark)
     (row,) = result.summary["models"]
     assert row["failure_messages"] == {"ValueError: too large": 5}
     workers = delta(tmp_path, "forecasts").query("model == 'slow'")["forecast"].nunique()
-    assert workers >= min(spark.sparkContext.defaultParallelism, 2)
+    assert workers >= min(cores(spark), 2)
     with pytest.raises(shelfcast.InputError, match="Every model failed on most series"):
         shelfcast.run(quick(models=["slow"]), sales(1, 9), output=tmp_path, spark=spark)
     assert set(delta(tmp_path, "forecasts")["run_id"]) == {result.run_id}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.config import Config
 from shelfcast.config_file import ConfigLike, load
 from shelfcast.errors import InputError
-from shelfcast.locations import is_catalog_name, is_schema_name, redact
+from shelfcast.locations import redact
 from shelfcast.models.registry import build_models
 from shelfcast.progress import Progress
 from shelfcast.tables.schemas import refuse_clashes
@@ -38,7 +38,7 @@ def run(
     """Forecast every series, write the tables to `output`, and publish them if they pass the gate.
 
     `config` is a YAML file or a dict. `history` and `plan`, as Spark or pandas frames, take the
-    place of those it names. `output` is a folder, a URI or `catalog.schema`; on local Spark it may
+    place of those it names. `output` is a folder, a URI or `catalog.schema`; on one machine it may
     be left out, for a temporary folder. With `publish=False` the run never goes live.
     Raises InputError if the config or the data is at fault.
     """
@@ -49,12 +49,12 @@ def run(
         raise InputError(f"A run id is letters, digits and . _ : + @ = -, not '{run_id}'.")
 
     from shelfcast.pipeline import Request, forecast
-    from shelfcast.session import is_classic
+    from shelfcast.session.differences import is_classic
     from shelfcast.tables.store import open_store
 
     progress = Progress(quiet)
     with progress.step("starting"):
-        spark = spark or _session(checked, output)
+        spark = spark or _session(checked, history, plan, output)
         store = open_store(spark, output or _scratch(spark))
     if is_classic(spark):
         progress.watch(spark.sparkContext.statusTracker())
@@ -84,7 +84,8 @@ def check(
 
     from shelfcast.checking import inspect
 
-    return inspect(spark or _session(checked), checked, Progress(), history, plan, as_of)
+    spark = spark or _session(checked, history, plan)
+    return inspect(spark, checked, Progress(), history, plan, as_of)
 
 
 def score(
@@ -96,22 +97,27 @@ def score(
     from shelfcast import checking
     from shelfcast.tables.store import open_store
 
-    return checking.score(
-        open_store(spark or _session(checked, output), output), checked, Progress()
-    )
+    store = open_store(spark or _session(checked, output=output), output)
+    return checking.score(store, checked, Progress())
 
 
-def _session(config: Config, output: object = None) -> SparkSession:
-    from shelfcast.session import session
+def _session(
+    config: Config,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    output: object = None,
+) -> SparkSession:
+    from shelfcast.session.choice import find_session
 
-    tables = [config.input.history, config.input.plan, *config.input.join]
-    return session(is_schema_name(output) or any(is_catalog_name(name or "") for name in tables))
+    history = config.input.history if history is None else history
+    plan = config.input.plan if plan is None else plan
+    return find_session([history, plan, *config.input.join, config.features.events], output)
 
 
 def _scratch(spark: SparkSession) -> str:
-    from shelfcast.session import is_classic
+    from shelfcast.session.differences import is_local
 
-    if not is_classic(spark) or not re.match(r"local(\[|$)", str(spark.sparkContext.master)):
+    if not is_local(spark):
         raise InputError("On a cluster, give an `output` that every machine can reach.")
     return tempfile.mkdtemp(prefix="shelfcast-")
 
@@ -125,11 +131,11 @@ def build_features(
     """Every feature, with a row per series and period through the horizon. Nothing is written."""
     checked = load(config)
 
+    from shelfcast.data.frames import union
     from shelfcast.inputs import Inputs
 
-    return Inputs.read(
-        spark or _session(checked), checked, history=history, plan=plan
-    ).feature_table()
+    spark = spark or _session(checked, history, plan)
+    return union(Inputs.read(spark, checked, history, plan).feature_tables())
 
 
 def write_features(config: ConfigLike, output: str | os.PathLike[str]) -> str:
@@ -138,4 +144,4 @@ def write_features(config: ConfigLike, output: str | os.PathLike[str]) -> str:
     from shelfcast.pipeline import features_only
     from shelfcast.tables.store import open_store
 
-    return features_only(checked, open_store(_session(checked, output), output), Progress())
+    return features_only(checked, open_store(_session(checked, output=output), output), Progress())

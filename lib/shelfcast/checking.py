@@ -1,6 +1,6 @@
 """Looking at the data with nothing fitted and nothing written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from shelfcast.combine.classes import CLASSES, classify
 from shelfcast.config import Config
+from shelfcast.data.frames import each_frame, union
 from shelfcast.data.sources import TableLike
 from shelfcast.data.timeline import Timeline
 from shelfcast.engine.folds import cutoffs
@@ -18,7 +19,7 @@ from shelfcast.engine.staging import Staged
 from shelfcast.inputs import Inputs
 from shelfcast.planning.zeros import screened
 from shelfcast.progress import Progress
-from shelfcast.session import is_classic
+from shelfcast.session.differences import caching
 from shelfcast.tables.gate import Gate
 from shelfcast.tables.history import list_runs
 from shelfcast.tables.scorecard import scorecard
@@ -35,22 +36,16 @@ def _read(
     plan: TableLike | None = None,
     as_of: str | None = None,
 ) -> Iterator[tuple[Staged, Timeline]]:
-    cached: list[DataFrame] = []
+    with caching(spark) as cache:
 
-    def cache(frame: DataFrame) -> DataFrame:
-        if is_classic(spark):  # Serverless Spark has no cache, and reads again.
-            cached.append(frame.cache())
-        return frame
+        def stage(frames: DataFrame | Iterable[DataFrame]) -> DataFrame:
+            return union(cache(frame) for frame in each_frame(frames))
 
-    try:
         with progress.step("reading"):
-            inputs = Inputs.read(spark, config, history, plan, as_of, cache)
+            inputs = Inputs.read(spark, config, history, plan, as_of, stage)
             for warning in inputs.sales.warnings:
                 progress.warn(warning)
-            yield inputs.staged(cache, False, progress), inputs.sales.timeline
-    finally:
-        for frame in cached:
-            frame.unpersist()
+            yield inputs.staged(False, progress), inputs.sales.timeline
 
 
 def score(store: Store, config: Config, progress: Progress) -> list[dict[str, Any]]:

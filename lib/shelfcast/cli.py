@@ -6,13 +6,14 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shelfcast.errors import InputError, SetupError, count
-from shelfcast.locations import is_catalog_name, is_schema_name, redact, resolve
+from shelfcast.errors import InputError, Missing, SetupError, count
+from shelfcast.locations import redact, resolve
 
 if TYPE_CHECKING:
     from shelfcast.tables.store import Store
@@ -39,12 +40,41 @@ Overwrite = Annotated[bool, typer.Option("--force", help="Replace the file if it
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a scheduler.")]
 
 
+class EngineName(StrEnum):
+    sail = "sail"
+    spark = "spark"
+
+
+def _choose_engine(name: EngineName | None) -> None:
+    if name:
+        os.environ["SHELFCAST_ENGINE"] = name
+
+
+Engine = Annotated[
+    EngineName | None,
+    typer.Option(
+        callback=_choose_engine,
+        help="What to start on this machine. By default Sail, where it can do the job.",
+    ),
+]
+
+
+def _start_again_with(part: str) -> None:
+    """Under scripts/shelfcast, hand back to the script, which installs what is missing."""
+    script, asked = os.environ.get("SHELFCAST_SCRIPT"), os.environ.get("SHELFCAST_PARTS", "")
+    if script and part not in asked:
+        variables = os.environ | {"SHELFCAST_PARTS": f"{asked} {part}"}
+        os.execve(script, [script, *sys.argv[1:]], variables)
+
+
 @contextmanager
 def _reporting() -> Iterator[None]:
     """Exit 2 when the config or the data is at fault, and 1 on anything else."""
     try:
         yield
     except (InputError, SetupError) as error:
+        if isinstance(error, Missing):
+            _start_again_with(error.part)
         print(f"Error: {redact(str(error))}", file=sys.stderr)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
     except Exception as error:
@@ -64,6 +94,7 @@ def run(
     as_of: AsOf = None,
     force: Annotated[bool, typer.Option("--force", help="Publish what the gate refuses.")] = False,
     as_json: AsJson = False,
+    engine: Engine = None,
 ) -> None:
     """Forecast every series and publish the tables."""
     with _reporting():
@@ -81,6 +112,7 @@ def backtest(
     overrides: Overrides = None,
     as_of: AsOf = None,
     as_json: AsJson = False,
+    engine: Engine = None,
 ) -> None:
     """Compare the models and write the tables, but leave the live forecast alone."""
     with _reporting():
@@ -93,7 +125,10 @@ def backtest(
 
 @app.command(epilog="Example: shelfcast features config.yaml --output out")
 def features(
-    config: ConfigPath, output: Output = DEFAULT_OUTPUT, overrides: Overrides = None
+    config: ConfigPath,
+    output: Output = DEFAULT_OUTPUT,
+    overrides: Overrides = None,
+    engine: Engine = None,
 ) -> None:
     """Write only the features table."""
     with _reporting():
@@ -107,6 +142,7 @@ def features(
 @app.command(epilog="Example: shelfcast demo --folder try-it")
 def demo(
     folder: Annotated[Path, typer.Option(help="Where it all goes.")] = Path("shelfcast-demo"),
+    engine: Engine = None,
 ) -> None:
     """Make up a small retailer's sales, and forecast them."""
     from shelfcast.demo import write_demo
@@ -122,17 +158,18 @@ def init(
     data: Annotated[str, typer.Argument(metavar="FILE", help="Past sales, as a file or a table.")],
     config: Annotated[Path, typer.Option(help="The config to write.")] = Path("shelfcast.yaml"),
     encoding: Annotated[str, typer.Option(help="Of a text file.")] = "UTF-8",
+    engine: Engine = None,
 ) -> None:
     """Look at the data, and write a config for it."""
     with _reporting():
         if config.exists() or not config.parent.is_dir():
             fault = "exists" if config.exists() else "is in no folder that exists"
             raise InputError(f"{config} {fault}. Name another with --config.")
-        from shelfcast.session import session
+        from shelfcast.session.choice import find_session
         from shelfcast.starter.write import write_config
 
         data = resolve(data, Path.cwd())
-        write_config(session(catalog=is_catalog_name(data)), data, config, encoding)
+        write_config(find_session([data]), data, config, encoding)
         print(
             f"{config.read_text('utf-8')}\nWrote {config}. Check it, then: shelfcast run {config}"
         )
@@ -140,7 +177,11 @@ def init(
 
 @app.command(epilog="Example: shelfcast check config.yaml")
 def check(
-    config: ConfigPath, overrides: Overrides = None, as_of: AsOf = None, as_json: AsJson = False
+    config: ConfigPath,
+    overrides: Overrides = None,
+    as_of: AsOf = None,
+    as_json: AsJson = False,
+    engine: Engine = None,
 ) -> None:
     """Report what a run would see, with no fitting."""
     with _reporting():
@@ -154,14 +195,14 @@ def check(
 
 
 def _store(output: str) -> "Store":
-    from shelfcast.session import session
+    from shelfcast.session.choice import find_session
     from shelfcast.tables.store import open_store
 
-    return open_store(session(catalog=is_schema_name(output)), output)
+    return open_store(find_session(output=output), output)
 
 
 @app.command(epilog="Example: shelfcast runs --output out")
-def runs(output: Output = DEFAULT_OUTPUT, as_json: AsJson = False) -> None:
+def runs(output: Output = DEFAULT_OUTPUT, as_json: AsJson = False, engine: Engine = None) -> None:
     """List the runs in an output."""
     with _reporting():
         from shelfcast.summary import runs_text
@@ -177,6 +218,7 @@ def rollback(
         str | None, typer.Argument(help="By default the one published before.")
     ] = None,
     output: Output = DEFAULT_OUTPUT,
+    engine: Engine = None,
 ) -> None:
     """Make an earlier run live."""
     with _reporting():
@@ -189,6 +231,7 @@ def rollback(
 def prune(
     keep: Annotated[int, typer.Option(min=0, help="How many of the latest runs to keep.")],
     output: Output = DEFAULT_OUTPUT,
+    engine: Engine = None,
 ) -> None:
     """Delete old runs, but never the live one."""
     with _reporting():
@@ -203,6 +246,7 @@ def score(
     output: Output = DEFAULT_OUTPUT,
     overrides: Overrides = None,
     as_json: AsJson = False,
+    engine: Engine = None,
 ) -> None:
     """Score the published forecasts against the actuals that have come since."""
     with _reporting():
@@ -223,6 +267,7 @@ def export(
     ] = None,
     run_id: WhichRun = None,
     force: Overwrite = False,
+    engine: Engine = None,
 ) -> None:
     """Write a table to one file."""
     with _reporting():
@@ -238,6 +283,7 @@ def report(
     output: Output = DEFAULT_OUTPUT,
     run_id: WhichRun = None,
     force: Overwrite = False,
+    engine: Engine = None,
 ) -> None:
     """Write a run's report again."""
     with _reporting():
@@ -258,7 +304,10 @@ def _check_target(file: Path, endings: tuple[str, ...], force: bool) -> None:
 
 
 @app.command(epilog="Example: shelfcast models xgboost")
-def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] = None) -> None:
+def models(
+    name: Annotated[str | None, typer.Argument(help="Only this model.")] = None,
+    engine: Engine = None,
+) -> None:
     """List the models and their settings."""
     with _reporting():
         from shelfcast.reference import models_text
@@ -267,7 +316,7 @@ def models(name: Annotated[str | None, typer.Argument(help="Only this model.")] 
 
 
 @app.command(epilog="Example: shelfcast schema > config.schema.json")
-def schema() -> None:
+def schema(engine: Engine = None) -> None:
     """Print the config's JSON Schema, for editors."""
     from shelfcast.reference import json_schema
 

@@ -12,6 +12,21 @@ class SetupError(RuntimeError):
     """The machine lacks something. Commands print the message and exit with status 1."""
 
 
+class Missing(SetupError):
+    """Java, or one of the package's extras. `scripts/shelfcast` installs it and starts again."""
+
+    def __init__(self, part: str, message: str) -> None:
+        super().__init__(message)
+        self.part = part
+
+
+class MissingExtra(Missing, InputError):
+    """The config names a model that needs an extra."""
+
+    def __init__(self, extra: str, who: str) -> None:
+        super().__init__(extra, f"{who} needs an extra: pip install 'shelfcast[{extra}]'.")
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """A sentence naming the choice nearest to a misspelt word, or else the choices."""
     by_lower = {choice.lower(): choice for choice in choices}

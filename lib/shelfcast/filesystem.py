@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from fsspec.core import url_to_fs
 from pyspark.sql import SparkSession
 
-from shelfcast.session import is_classic
+from shelfcast.session.differences import is_classic
 
 
 class FileSystem(Protocol):

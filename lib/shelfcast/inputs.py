@@ -1,5 +1,6 @@
 """The first half of a run: from the user's tables to staged series with their features."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,25 +8,33 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from shelfcast.config import SERVICE_LEVELS, Config
+from shelfcast.data.frames import Stage, code, sliced, unstaged
 from shelfcast.data.grid import catalogue, grid, lookalike_keys
 from shelfcast.data.read import Reader, text_columns
 from shelfcast.data.sales import Sales, read_sales
-from shelfcast.data.sources import Stage, TableLike
+from shelfcast.data.sources import TableLike
 from shelfcast.engine.closures import find_closures
 from shelfcast.engine.packing import Layout
-from shelfcast.engine.staging import Staged, pack, tally
+from shelfcast.engine.staging import Staged, pack, tally, with_catalogue
 from shelfcast.errors import InputError, count
 from shelfcast.features.build import Featured, calendar_of, feature_table, with_features
 from shelfcast.models.base import Task
 from shelfcast.progress import Progress
+from shelfcast.session.differences import cores, slices
 
 MAX_GRID_CELLS = 100_000_000_000
+_PLAIN_COLUMNS = 8
+_BUCKET_NUMBERS = 4_000_000
 
 
 @dataclass(frozen=True)
 class Inputs:
     sales: Sales
     task: Task
+    catalogue: DataFrame
+    """A row per series."""
+    series: int
+    stage: Stage
 
     @classmethod
     def read(
@@ -35,31 +44,42 @@ class Inputs:
         history: TableLike | None = None,
         plan: TableLike | None = None,
         as_of: str | None = None,
-        stage: Stage = lambda frame: frame,
+        stage: Stage = unstaged,
     ) -> "Inputs":
         reader = Reader(spark, config.input, stage)
         sales = read_sales(reader, config, history, plan, as_of)
         calendar = calendar_of(reader, config, sales.timeline)
         text = frozenset(text_columns(sales.rows, config.input.known_columns))
-        inputs = cls(sales, Task(config, sales.timeline.seasons, calendar, text))
-        inputs._refuse_vast_grid()
-        return inputs
-
-    @property
-    def catalogue(self) -> DataFrame:
-        return catalogue(self.sales, self.task.config.input)
+        task = Task(config, sales.timeline.seasons, calendar, text)
+        listed = stage(catalogue(sales, config.input))
+        series = listed.count()
+        _refuse_vast_grid(series, sales.timeline.end)
+        return cls(sales, task, listed, series, stage)
 
     def featured(self, wanted: bool) -> Featured:
-        config = self.task.config
-        cells = grid(self.sales, config.input, self.task.spec.recent)
+        config, spec = self.task.config, self.task.spec
+        rows = self.sales.rows.withColumn("series", code(config.input.key_columns))
+        parts = sliced(rows, "series", slices(rows.sparkSession, self._numbers(wanted)))
+        grids = [grid(part, config.input, self.sales.timeline, spec.recent) for part in parts]
         if not wanted:
-            return Featured(cells, tuple(config.input.ahead_columns))
-        return with_features(cells, self.catalogue, config, self.task.spec, set(self.task.text))
+            return Featured(grids, tuple(config.input.ahead_columns))
+        return with_features(grids, self.catalogue, config, spec, set(self.task.text), self.stage)
 
-    def feature_table(self) -> DataFrame:
-        task, timeline = self.task, self.sales.timeline
+    def _numbers(self, features: bool) -> int:
+        """Roughly how many numbers the grid holds."""
+        columns = _PLAIN_COLUMNS + 3 * len(self.task.config.input.ahead_columns)
+        if features:
+            columns = 2 * columns + len(self.task.spec.lags) + 4 * len(self.task.spec.windows)
+        return max(self.series * self.sales.timeline.end, self.sales.count) * columns
+
+    def feature_tables(self) -> list[DataFrame]:
+        """The `features` table, in slices."""
+        task, timeline, given = self.task, self.sales.timeline, self.task.config.input
         featured = self.featured(wanted=True)
-        return feature_table(featured, self.catalogue, task.calendar, timeline, task.config.input)
+        return [
+            feature_table(cells, featured, self.catalogue, task.calendar, timeline, given)
+            for cells in featured.slices
+        ]
 
     def identity(self) -> DataFrame:
         """An empty frame with the keys and the time as the output will have them."""
@@ -69,10 +89,18 @@ class Inputs:
         )
         return keys.withColumn(given.time, F.lit(None).cast(timeline.spark_type)).limit(0)
 
-    def staged(self, stage: Stage, features: bool, progress: Progress) -> Staged:
+    def _packed(self, featured: Featured) -> DataFrame:
         given, timeline = self.task.config.input, self.sales.timeline
+        features = (*featured.ahead, *featured.history)
+        numbers = self._numbers(bool(featured.history)) / len(featured.slices)
+        buckets = max(math.ceil(numbers / _BUCKET_NUMBERS), 4 * cores(self.catalogue.sparkSession))
+        packed = (pack(cells, features, given, timeline, buckets) for cells in featured.slices)
+        return self.stage(with_catalogue(each, self.catalogue, given) for each in packed)
+
+    def staged(self, features: bool, progress: Progress) -> Staged:
+        timeline = self.sales.timeline
         featured = self.featured(features)
-        packed = stage(pack(featured, self.catalogue, given, timeline))
+        packed = self._packed(featured)
         counts, changed = tally(packed)
         for warning in self._doubts(packed, counts, changed):
             progress.warn(warning)
@@ -122,12 +150,10 @@ class Inputs:
                         f"series, and is not for {self._example(odd)}."
                     )
 
-    def _refuse_vast_grid(self) -> None:
-        periods = self.sales.timeline.end
-        if self.sales.count * periods > MAX_GRID_CELLS:  # Only then can the series be too many.
-            series = self.catalogue.count()
-            if series * periods > MAX_GRID_CELLS:
-                raise InputError(
-                    f"{count(series, 'series')} over {count(periods, 'period')} is past the limit "
-                    f"of {MAX_GRID_CELLS:,} cells. Check `input.keys` and `frequency`."
-                )
+
+def _refuse_vast_grid(series: int, periods: int) -> None:
+    if series * periods > MAX_GRID_CELLS:
+        raise InputError(
+            f"{count(series, 'series')} over {count(periods, 'period')} is past the limit "
+            f"of {MAX_GRID_CELLS:,} cells. Check `input.keys` and `frequency`."
+        )

@@ -3,6 +3,8 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 _FILE_ENDING = re.compile(r"\.(csv|tsv|txt|gz|bz2|parquet|pq|xls[xm]?|delta|json|zip)$", re.I)
 _NAME_PART = r"([A-Za-z_]\w*|`[^`]+`)"
@@ -16,6 +18,15 @@ _SECRETS = [
 
 def is_uri(location: str) -> bool:
     return bool(re.match(r"[A-Za-z][\w+.-]+:/", location))
+
+
+def is_remote(location: str) -> bool:
+    return is_uri(location) and not location.startswith("file:")
+
+
+def local_path(location: str) -> str:
+    """A `file:` URI as a path. Anything else stays as it is."""
+    return url2pathname(urlsplit(location).path) if location.startswith("file:") else location
 
 
 def is_catalog_name(location: str) -> bool:

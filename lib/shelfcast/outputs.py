@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+from pyspark.sql import DataFrame
+
 from shelfcast.engine.staging import Staged
 from shelfcast.engine.training import Field
 from shelfcast.errors import InputError, count
@@ -66,8 +68,8 @@ class Outputs:
         run, store = self.run, self.store
         writes = self._large_tables() | self._small_tables()
         run.wrote = True
-        if run.retried:  # Its first attempt may have written tables that this one does not.
-            for name in set(store.tables()) - {*writes, "forecasts", "runs"}:
+        if run.retried:
+            for name in set(store.tables()) - {"forecasts", "runs"}:
                 store.delete_runs(name, [run.id])
         # A Delta commit is mostly waiting, so several go at once.
         with ThreadPoolExecutor(4) as pool:
@@ -81,11 +83,12 @@ class Outputs:
             "lead_times": bool(self.config.lead_time),
             "zero_runs": self.staged.counts["zeros"] > 0,
         }
+        tables: dict[str, DataFrame | list[DataFrame]]
         tables = {name: self.frames.per_series(name) for name in wanted if wanted[name]}
         if self.levels:
             tables["totals"] = Totals(self.frames.results, self.levels).frame(self.frames.outcomes)
         if self.config.features.keep:
-            tables["features"] = self.inputs.feature_table()
+            tables["features"] = self.inputs.feature_tables()
         return {
             k: partial(self.store.write_run, k, frame, self.run.id) for k, frame in tables.items()
         }

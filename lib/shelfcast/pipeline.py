@@ -46,7 +46,7 @@ def forecast(request: Request, store: Store, progress: Progress) -> Result:
 
         features = not models or any(model.uses_features for model in models.values())
         with progress.step("building features" if features else "filling the grid"):
-            staged = inputs.staged(run.stage, features, progress)
+            staged = inputs.staged(features, progress)
 
         field = train(staged, models, run.saved_network, progress)
         run.describe(inputs.sales, staged.counts, field.live("device"))
@@ -77,6 +77,6 @@ def features_only(config: Config, store: Store, progress: Progress) -> str:
         with progress.step("building features"):
             inputs = Inputs.read(store.spark, config, stage=run.stage)
             refuse_other_keys(store, existing, inputs.identity())
-            store.write_run("features", inputs.feature_table(), run.id)
+            store.write_run("features", inputs.feature_tables(), run.id)
         run.record["outcome"] = "features"
     return run.id

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Config
-from shelfcast.data.frames import code, quoted
+from shelfcast.data.frames import code, quoted, union, with_columns
 from shelfcast.errors import InputError, suggest
 from shelfcast.inputs import Inputs
 from shelfcast.report.charts import band, forecast_chart
@@ -67,13 +67,15 @@ class Result:
         if len(keys) != len(given.keys):
             raise InputError(f"Name a series by its {', '.join(given.keys) or 'no keys'}.")
         wanted = {ours: F.lit(str(key)) for ours, key in zip(given.key_columns, keys, strict=True)}
-        (series,) = self._store.spark.range(1).withColumns(wanted).select(code(wanted)).collect()[0]
+        (series,) = (
+            with_columns(self._store.spark.range(1), wanted).select(code(wanted)).collect()[0]
+        )
         rows = self.forecasts.where(code(map(quoted, given.keys)) == series)
         future = rows.orderBy(quoted(given.time)).toArrow().to_pydict()
         if not future["forecast"]:
             raise InputError(f"There is no series {', '.join(map(str, keys))}.")
         inputs = self._read()  # The output holds no history.
-        timeline, cells = inputs.sales.timeline, inputs.featured(False).frame
+        timeline, cells = inputs.sales.timeline, union(inputs.featured(False).slices)
         history = {row.period: row.y for row in cells.where(F.col("series") == series).collect()}
         lines = {"mean": "forecast"} | band(quantiles)
         values = {line: future[name] for line, name in lines.items()}

@@ -16,9 +16,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from shelfcast.jars import delta_jars
+from shelfcast.session.jars import delta_jars
 
 HERE = Path(__file__).resolve().parent
+_WORKERS = {"shelfcast.session.worker", "pyspark.daemon", "loky.backend.popen_loky_posix"}
 
 
 def show(name: str, **figures: Any) -> None:
@@ -29,19 +30,20 @@ def show(name: str, **figures: Any) -> None:
 def _role(process: psutil.Process) -> str:
     if process.exe().endswith("java"):
         return "jvm"
-    return "worker" if {"shelfcast.worker", "pyspark.daemon"} & {*process.cmdline()} else "python"
+    return "worker" if _WORKERS & {*process.cmdline()} else "python"
 
 
 def timed(*command: object) -> tuple[dict[str, float], str]:
-    """A process's seconds, and the peak gigabytes of its Python, its JVM and one worker."""
-    peaks, started = {"python": 0, "jvm": 0, "worker": 0}, time.perf_counter()
+    """A process's seconds, and the peak gigabytes of its Python, its JVM, one worker and all."""
+    peaks, started = {"python": 0, "jvm": 0, "worker": 0, "all": 0}, time.perf_counter()
     with TemporaryFile("w+") as out, TemporaryFile("w+") as log:
         process = psutil.Popen([str(part) for part in command], stdout=out, stderr=log)
         while True:
             with suppress(psutil.Error):
-                for each in [psutil.Process(process.pid), *process.children(recursive=True)]:
-                    role = _role(each)
-                    peaks[role] = max(peaks[role], each.memory_info().rss)
+                tree = [psutil.Process(process.pid), *process.children(recursive=True)]
+                sizes = [(_role(each), each.memory_info().rss) for each in tree]
+                for role, size in [*sizes, ("all", sum(size for _, size in sizes))]:
+                    peaks[role] = max(peaks[role], size)
             with suppress(psutil.TimeoutExpired):
                 status = process.wait(0.25)
                 break
@@ -56,13 +58,13 @@ def run(
     config: Path, output: Path, *settings: str, way: str = "command", master: str = "local[*]"
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """A run as a whole process: its costs and its summary. `master` is for spark-submit."""
-    jars = ",".join(map(str, delta_jars().glob("*.jar")))
-    submit = ["spark-submit", "--master", master, "--jars", jars, "--driver-memory", "3g"]
-    start = submit if way == "submit" else [sys.executable]
+    start = [sys.executable]
+    if way == "submit":
+        jars = ",".join(map(str, delta_jars().glob("*.jar")))
+        start = ["spark-submit", "--master", master, "--jars", jars, "--driver-memory", "3g"]
     costs, printed = timed(*start, HERE / "ways.py", way, config, output, *settings)
-    lines = printed.splitlines()
-    summary = next(i for i, line in enumerate(lines) if line.startswith('{"run_id"'))
-    return costs | {"jobs": int(lines[summary + 1])}, json.loads(lines[summary])
+    summary = next(line for line in printed.splitlines() if line.startswith('{"run_id"'))
+    return costs, json.loads(summary)
 
 
 def peer(name: str, *arguments: object) -> tuple[float, str]:

@@ -7,22 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
 import shelfcast
 from common import Shape, show, write_panel
 from shelfcast.data.grid import in_order
-from shelfcast.engine import grouped, training
 from shelfcast.features.history import moving_averages
 from shelfcast.inputs import Inputs
 from shelfcast.models.neural.models import Mlp
 from shelfcast.models.neural.windows import Windows
-from shelfcast.models.smoothing import HoltWinters
 from shelfcast.progress import Progress
-from shelfcast.session import session
+from shelfcast.session.choice import find_session
 
 
 def _race(name: str, ours: Callable[[], object], plain: Callable[[], object]) -> None:
@@ -37,32 +33,20 @@ def _race(name: str, ours: Callable[[], object], plain: Callable[[], object]) ->
 
 
 def _consume(frame: DataFrame) -> None:
-    frame.write.format("noop").mode("overwrite").save()
+    frame.agg(*map(F.max, frame.columns)).collect()
 
 
 def _inputs(folder: Path, *shape: int) -> Inputs:
     config = write_panel(folder, Shape(shape[0], shape[1], "D", shape[2]))
-    return Inputs.read(session(), shelfcast.load(config, ["backtest.folds=0"]))
-
-
-def fugue(folder: Path) -> None:
-    quiet = Progress(quiet=True)
-    staged = _inputs(folder, 50_000, 200, 28).staged(lambda f: f.localCheckpoint(), False, quiet)
-    job = grouped.make_job(
-        staged, training.train(staged, {"hw": HoltWinters()}, dict, quiet), False
-    )
-    frame, partitions = grouped.bucketed(staged, job)
-    buckets, schema = (
-        frame.repartition(partitions, "bucket").groupBy("bucket"),
-        from_arrow_schema(job.schema),
-    )
-    direct = buckets.applyInPandas(lambda rows: job.run(pa.table(rows)).to_pandas(), schema)
-    _race("fugue", lambda: _consume(grouped.grouped_pass(staged, job)), lambda: _consume(direct))
+    return Inputs.read(find_session(), shelfcast.load(config, ["backtest.folds=0"]))
 
 
 def averages(folder: Path) -> None:
     cells = (F.col("id") % 5000).alias("series"), F.floor(F.col("id") / 5000).alias("period")
-    grid, widths = session().range(10_000_000).select(*cells, F.rand(0).alias("y")), (7, 28, 91)
+    grid, widths = (
+        find_session().range(10_000_000).select(*cells, F.rand(0).alias("y")),
+        (7, 28, 91),
+    )
     ours = moving_averages(grid, {"mean": (F.col("y"), widths)})
     plain = grid.withColumns(
         {f"m{w}": F.avg("y").over(in_order().rowsBetween(1 - w, 0)) for w in widths}
@@ -71,7 +55,7 @@ def averages(folder: Path) -> None:
 
 
 def rollout(folder: Path) -> None:
-    staged = _inputs(folder, 500, 400, 90).staged(lambda frame: frame, False, Progress(quiet=True))
+    staged = _inputs(folder, 500, 400, 90).staged(False, Progress(quiet=True))
     panel = staged.sample(staged.layout)
     network = Mlp(epochs=2).fit(panel)
     windows = Windows(panel, network.encoding)
@@ -93,6 +77,6 @@ def rollout(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["fugue", "averages", "rollout"]:
+    for name in sys.argv[1:] or ["averages", "rollout"]:
         with TemporaryDirectory() as scratch:
             globals()[name](Path(scratch))

@@ -1,4 +1,4 @@
-"""Other tools, each as a whole process on the same local Spark: peers.py NAME ARGUMENTS..."""
+"""Other tools on the same local Spark, each as a whole process: peers.py NAME ARGUMENTS..."""
 
 import sys
 import time
@@ -10,8 +10,7 @@ import yaml
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from shelfcast.jars import delta_jars
-from shelfcast.session import DELTA, local
+from shelfcast.session.spark import local
 
 
 def _long(spark: SparkSession, folder: str) -> DataFrame:
@@ -24,7 +23,7 @@ def statsforecast_on_spark(folder: str, model: str, season: str, offset: str, ho
     """Warms up on the panel in `first`, and goes on to `sample` and `double`. Prints each time."""
     import statsforecast.models
 
-    spark = local(**{"spark.sql.adaptive.coalescePartitions.enabled": "false"})
+    spark = local({"spark.sql.adaptive.coalescePartitions.enabled": "false"})
     engine = statsforecast.StatsForecast(
         [getattr(statsforecast.models, model)(int(season))], offset
     )
@@ -33,25 +32,6 @@ def statsforecast_on_spark(folder: str, model: str, season: str, offset: str, ho
         forecasts = engine.forecast(df=_long(spark, f"{folder}/{part}"), h=int(horizon))
         forecasts.write.format("delta").save(f"{folder}/{part}/peer")
         print(time.perf_counter() - started)
-
-
-def bare_arima(folder: str, season: str, offset: str, horizon: str) -> None:
-    from statsforecast import StatsForecast
-    from statsforecast.models import AutoARIMA
-
-    rows = pd.read_parquet(f"{folder}/sales")
-    long = pd.DataFrame({"unique_id": rows["item"] * 100 + rows["store"], "y": rows["units"] * 1.0})
-    engine = StatsForecast([AutoARIMA(season_length=int(season))], offset, n_jobs=-1)
-    engine.forecast(df=long.assign(ds=pd.to_datetime(rows["date"])), h=int(horizon), level=[80])
-
-
-def bare_spark(folder: str, tables: str, settings: str) -> None:
-    """With `ours`, on the session that Shelfcast starts. Otherwise on Spark's own defaults."""
-    plain = {key: value for key, value in DELTA.items() if value.startswith(("io.", "org."))}
-    plain["spark.driver.extraClassPath"] = str(delta_jars() / "*")
-    spark = local() if settings == "ours" else SparkSession.builder.config(map=plain).getOrCreate()
-    for table in range(int(tables)):
-        _long(spark, folder).write.format("delta").save(f"{folder}/{settings}/{table}")
 
 
 def mlforecast_on_spark(task: str, output: str) -> None:
@@ -83,7 +63,7 @@ def mlforecast_on_spark(task: str, output: str) -> None:
     )
     rows["discount"] = 1 - rows[given["price"]] / rows[given["base_price"]]
     settings = {"spark.sql.session.timeZone": "UTC", "spark.driver.memory": "10g"}
-    spark, dynamic = local(**settings), ["unique_id", "ds", *ahead, "discount"]
+    spark, dynamic = local(settings), ["unique_id", "ds", *ahead, "discount"]
     past = rows.loc[rows[when] <= last, [*dynamic, *static, given["target"]]]
     past = past.assign(y=np.log1p(past.pop(given["target"])), ds=past["ds"].dt.tz_localize("UTC"))
     past.to_parquet(f"{task}/long.parquet", index=False, coerce_timestamps="us")

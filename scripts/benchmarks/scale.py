@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import psutil
 
-from common import Shape, peer, run, show, write_panel
+from common import HERE, Shape, peer, run, show, timed, write_panel
 
 NO_BACKTEST = "backtest.folds=0"
 WEEKLY = 156, "W-MON", 13
@@ -41,7 +41,7 @@ def ways(folder: Path) -> None:
     """Holt-Winters by each way in, small and large."""
     for shape in (Shape(100, 200), Shape(50_000, 200)):
         config = write_panel(folder / str(shape.series), shape)
-        for way in ("submit", "python", "command"):
+        for way in ("submit", "spark", "python", "command"):
             name = f"{shape.series:,} series by {way}"
             ours = _ours(name, config, "models=holt_winters", NO_BACKTEST, way=way)
         _beside_statsforecast(ours, folder, shape, "HoltWinters", min(shape.series, 1000))
@@ -82,17 +82,33 @@ def default(folder: Path) -> None:
         _ours(f"{series:,} series", write_panel(folder / str(series), Shape(series, *WEEKLY)))
 
 
+def _beside_laptop_peer(ours: dict, folder: Path, model: str) -> None:
+    costs, _ = timed(sys.executable, HERE / "laptop_peer.py", folder, model, 7, "D", 28)
+    theirs = costs["seconds"]
+    show(f"  {model} with no Spark", seconds=theirs, times_as_fast=theirs / ours["seconds"])
+
+
 def arima(folder: Path) -> None:
-    ours = _ours("arima", write_panel(folder, Shape(600, 200)), "models=arima", NO_BACKTEST)
-    theirs = peer("bare_arima", folder, 7, "D", 28)[0]
-    show("  with no Spark", seconds=theirs, cost=ours["seconds"] / theirs)
+    ours = _ours("arima", write_panel(folder, Shape(100, 200)), "models=arima", NO_BACKTEST)
+    _beside_laptop_peer(ours, folder, "AutoARIMA")
 
 
-def hundred(folder: Path) -> None:
-    ours = _ours("100 series", write_panel(folder, Shape(100, 200)), "models=ets", NO_BACKTEST)
-    for settings in ("ours", "defaults"):
-        theirs = peer("bare_spark", folder, ours["tables"], settings)[0]
-        show(f"  bare Spark, {settings}", seconds=theirs, cost=ours["seconds"] / theirs)
+def laptop(folder: Path) -> None:
+    for series in (100, 1000):
+        config = write_panel(folder / str(series), Shape(series, 200))
+        ours = _ours(f"{series:,} series", config, "models=ets", NO_BACKTEST)
+        _beside_laptop_peer(ours, config.parent, "AutoETS")
+
+
+def commands(folder: Path) -> None:
+    """The commands that fit nothing, on an output with two small runs."""
+    config, output = write_panel(folder, Shape(100, 200)), folder / "output"
+    for _ in range(2):
+        run(config, output, "models=ets", NO_BACKTEST)
+    program = Path(sys.executable).with_name("shelfcast")
+    show("check", **timed(program, "check", config)[0])
+    for command in (["runs"], ["export", folder / "f.csv"], ["rollback"], ["prune", "--keep=0"]):
+        show(command[0], **timed(program, *command, "--output", output)[0])
 
 
 @contextmanager
@@ -122,7 +138,7 @@ def executors(folder: Path) -> None:
     show("  the grouped pass", times_as_fast=seconds[0] / seconds[1])
 
 
-CASES = [hundred, ways, families, shapes, arima, executors, default, million]
+CASES = [laptop, commands, ways, families, shapes, arima, executors, default, million]
 
 if __name__ == "__main__":
     for case in [globals()[name] for name in sys.argv[1:]] or CASES:

@@ -1,6 +1,6 @@
-"""A run by one of the ways in: ways.py (command | python | submit) CONFIG OUTPUT SETTING...
+"""A run by one of the ways in, which prints its summary: ways.py WAY CONFIG OUTPUT SETTING...
 
-Prints the summary, then how many jobs Spark ran.
+WAY is `command`, `spark` (the command with --engine spark), `python` or `submit`.
 """
 
 import json
@@ -8,15 +8,17 @@ import sys
 
 import shelfcast
 from shelfcast.cli import job
-from shelfcast.session import session
 
 if __name__ == "__main__":
     way, config, output, *settings = sys.argv[1:]
     if way == "python":
+        import pandas as pd
+
         checked = shelfcast.load(config, settings)
-        history = session().read.parquet(checked.input.history)
+        history = pd.read_parquet(checked.input.history)
         print(json.dumps(shelfcast.run(checked, history, output=output).summary))
     else:
         sys.argv[1:] = [config, "--output", output, "--json", *(f"--set={s}" for s in settings)]
+        if way == "spark":
+            sys.argv.append("--engine=spark")
         job("run")
-    print(session().sparkContext._jsc.sc().dagScheduler().numTotalJobs())

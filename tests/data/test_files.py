@@ -42,6 +42,7 @@ FORMS = {
     "old Mac line ends": text(lineterminator="\r").encode(),
     "quoted with Windows line ends": text(quoting=1, lineterminator="\r\n").encode(),
     "title rows": ('Sales report\n"By store, daily",,,\n\n' + text()).encode(),
+    "spaces after commas": text(quoting=1).replace('","', '", "').encode(),
     "separator hint": ("sep=;\n" + text(sep=";", quoting=1)).encode(),
     "odd headers": text(header=[" Store", "ITEM ", "Date", " Units "]).encode(),
     "line breaks": text(clean().assign(note="two\nlines, here")).encode(),
@@ -51,6 +52,7 @@ FORMS = {
 }
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_csv(spark, tmp_path, form):
     (tmp_path / "sales [1].csv").write_bytes(FORMS[form])
@@ -82,7 +84,7 @@ def test_excel_with_a_cover_sheet_and_a_title(spark, tmp_path):
     assert_reads_as(spark, path, clean())
 
 
-def test_parquet_from_pandas_delta_and_a_catalog_table(spark, tmp_path):
+def test_parquet_from_pandas_and_delta(spark, tmp_path):
     clean().to_parquet(tmp_path / "sales.parquet")
     assert_reads_as(spark, tmp_path / "sales.parquet", clean())
     frame = spark.createDataFrame(clean().assign(date=lambda f: f["date"].dt.date))
@@ -90,6 +92,11 @@ def test_parquet_from_pandas_delta_and_a_catalog_table(spark, tmp_path):
     _, inputs = grid(spark, config(history=str(tmp_path / "delta")))
     frame.write.format("delta").mode("append").save(str(tmp_path / "delta"))
     assert (inputs.sales.version, inputs.sales.rows.count()) == ("Delta version 0", 30)
+
+
+@pytest.mark.classic
+def test_a_catalog_table(spark):
+    frame = spark.createDataFrame(clean().assign(date=lambda f: f["date"].dt.date))
     frame.write.format("delta").saveAsTable("default.files_test")
     assert_reads_as(spark, "default.files_test", clean())
 
@@ -145,7 +152,7 @@ def test_expressions_see_numbers_and_dates_not_text(spark, tmp_path):
         ),
         (text(), {"target": "unit"}, "no column 'unit'. Did you mean 'units'?"),
         (text(), {"filter": "unitz > 0"}, "input.filter does not work"),
-        (text(), {"derive": {"x": "units / 0"}, "target": "x"}, "Division by zero"),
+        (text(), {"derive": {"x": "units / 0"}, "target": "x"}, " by zero"),
         ("store,item,date,units\n", {}, "has no rows"),
         ("", {}, "is empty"),
     ],

@@ -1,29 +1,17 @@
 import numpy as np
-import pyarrow as pa
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from shelfcast.config_file import load
-from shelfcast.engine import staging
 from shelfcast.inputs import Inputs
 from shelfcast.progress import Progress
 from support import config, sales, slow_history_features
-
-
-@given(st.lists(st.integers(1, 40_000), min_size=1, max_size=8), st.integers(500, 60_000))
-def test_no_series_is_split_however_spark_cuts_the_rows(lengths, batch):
-    rows = pa.table({"series": np.repeat(np.arange(len(lengths)) - 3, lengths)})
-    tables = list(staging._whole_series(iter(rows.to_batches(batch))))
-    counts = [np.unique(table["series"], return_counts=True)[1] for table in tables]
-    assert np.concatenate(counts).tolist() == lengths
 
 
 def test_a_packed_series_has_its_rows_counts_and_features(spark):
     history = sales(1, 2, days=30).iloc[5:].drop(index=[10, 59])
     history.loc[20, "units"], history.loc[21, "units"] = np.nan, -4
     inputs = Inputs.read(spark, load(config()), history.sample(frac=1, random_state=0))
-    staged = inputs.staged(lambda frame: frame.localCheckpoint(), True, Progress(quiet=True))
+    staged = inputs.staged(True, Progress(quiet=True))
     counts = {"series": 2, "rows": 53, "gaps": 2, "unknown": 1, "returns": 1, "zeros": 2}
     assert {name: staged.counts[name] for name in counts} == counts
     assert sorted(row.last_seen for row in staged.frame.collect()) == [28, 29]

@@ -85,6 +85,7 @@ def slow_features(history):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.core
 def test_every_feature_equals_the_obvious_version(spark, seed):
     found, expected = features_of(spark, random_panel(seed)), slow_features(random_panel(seed))
     assert set(found) - set(expected) == {"units", "elapsed", "phase_4"}
@@ -115,11 +116,13 @@ def test_deviations_stay_accurate_near_a_billion(spark):
     assert_allclose(found["mean_3"] - 1e9, pd.Series(small).rolling(3).mean()[4:], atol=1e-3)
 
 
-def test_every_window_is_partitioned_and_no_series_meets_every_other(spark):
-    plan = shelfcast.build_features(SETTINGS, random_panel(0), spark=spark)._jdf.queryExecution()
-    text = plan.executedPlan().toString()
+def test_every_window_is_partitioned_and_no_series_meets_every_other(spark, capsys):
+    shelfcast.build_features(SETTINGS, random_panel(0), spark=spark).explain()
+    text = capsys.readouterr().out
     assert "Window" in text
-    assert not any(word in text for word in ("SinglePartition", "Cartesian", "NestedLoop"))
+    assert not any(
+        word in text for word in ("SinglePartition", "Cartesian", "CrossJoin", "NestedLoop")
+    )
 
 
 def test_an_event_table_and_holidays_reach_the_features(spark, tmp_path):

@@ -49,6 +49,7 @@ def executors_in_the_grouped_pass(workers):
             continue
 
 
+@pytest.mark.classic
 def test_a_submitted_job_survives_a_lost_executor_and_equals_local_mode(
     spark, start, archive, tmp_path
 ):
@@ -110,7 +111,7 @@ def test_a_submitted_job_survives_a_lost_executor_and_equals_local_mode(
     assert_frame_equal(found, expected, atol=1e-6, rtol=0)
 
 
-def test_installed_from_git_it_runs_the_demo_outside_the_checkout(tmp_path):
+def test_installed_from_git_it_runs_the_demo_outside_the_checkout_with_no_java(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
     subprocess.run(["python", "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
@@ -127,7 +128,8 @@ def test_installed_from_git_it_runs_the_demo_outside_the_checkout(tmp_path):
         [*install, "-c", pins, f"shelfcast[local] @ git+file://localhost{ROOT}"], check=True
     )
     done = subprocess.run(
-        [tmp_path / "env" / "bin" / "shelfcast", "demo"], cwd=tmp_path, env=clean_environment(),
+        [tmp_path / "env" / "bin" / "shelfcast", "demo"], cwd=tmp_path,
+        env=clean_environment(PATH=str(tmp_path), JAVA_HOME=""),
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
     )  # fmt: skip
     lines = done.stdout.splitlines()

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from shelfcast.jars import delta_jars
-from shelfcast.session import DELTA
+from shelfcast.session.jars import delta_jars
+from shelfcast.session.spark import DELTA
 from support import ROOT, clean_environment, delta, free_port
 
 CLIENT = """

@@ -17,6 +17,7 @@ CORE = [
 def test_the_core_tests_pass_on_the_oldest_versions():
     oldest = {
         "SHELFCAST_VENV": str(ROOT / ".venv-oldest"),
+        "SHELFCAST_ENGINE": "spark",
         "SHELFCAST_PINS": "conf/constraints-oldest.txt",
     }
     script = """

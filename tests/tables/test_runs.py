@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import yaml
 
 import shelfcast
 from shelfcast.report.page import stored_page
+from shelfcast.session.sail import is_sail
 from shelfcast.tables import history
 from shelfcast.tables.publish import publish
 from shelfcast.tables.store import Store, open_store
@@ -100,12 +102,11 @@ def test_a_killed_process_leaves_the_last_forecast_and_the_next_run_clears_up(sp
         "--run-id",
         "doomed",
     ]
-    process = psutil.Popen(command, stderr=subprocess.DEVNULL, env=clean_environment())
-    while (
-        process.poll() is None
-        and not (output / "archive" / "_delta_log" / f"{1:020}.json").exists()
-    ):
-        time.sleep(0.02)
+    commits = len(list(output.glob("archive/_delta_log/*.json")))
+    environment = clean_environment(SHELFCAST_ENGINE="sail" if is_sail(spark) else "spark")
+    process = psutil.Popen(command, stderr=subprocess.DEVNULL, env=environment)
+    while process.poll() is None and len(list(output.glob("archive/_delta_log/*.json"))) == commits:
+        time.sleep(0.002)
     kill(process)
     assert live(output) == "old" and list(output.glob("_stage*"))
     shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id="next")
@@ -135,6 +136,18 @@ def test_of_two_runs_at_once_one_whole_run_is_live(spark, tmp_path, monkeypatch)
     assert live(tmp_path) in "ab" and outcomes(tmp_path) == {"a": "published", "b": "published"}
 
 
+def test_prune_vacuums_old_files_and_no_others(spark, output):
+    shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id="night:1+a=b")
+    (kept,) = {path.parent for path in (output / "archive").glob("run_id=night*/*.parquet")}
+    (orphan := kept / "part-of-a-killed-write.parquet").touch()
+    fortnight_ago = time.time() - 14 * 86400
+    for path in output.rglob("*.parquet"):
+        os.utime(path, (fortnight_ago, fortnight_ago))
+    assert history.prune(open_store(spark, output), keep=1) == ["old"]
+    assert not orphan.exists() and len(delta(output, "archive")) == 42
+    assert live(output) == "night:1+a=b"
+
+
 @pytest.mark.parametrize("theirs", ["delta", "files"])
 def test_a_table_that_is_not_ours_is_left_alone(spark, tmp_path, theirs):
     spark.range(3).write.format("delta" if theirs == "delta" else "csv").save(
@@ -158,6 +171,7 @@ def test_other_keys_and_a_newer_format_are_refused(spark, output, monkeypatch):
 @pytest.mark.parametrize(
     "stored", sorted((ROOT / "tests" / "stored").glob("*.tar.gz")), ids=lambda p: p.name
 )
+@pytest.mark.core
 def test_what_each_format_stored_still_opens(spark, tmp_path, stored):
     with tarfile.open(stored) as archive:
         archive.extractall(tmp_path, filter="data")

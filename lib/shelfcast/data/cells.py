@@ -45,7 +45,7 @@ def typed(
     marks = numbers.decimal_marks(numeric, given.decimal, separator)
     for name, mark in marks.items():
         numbers.refuse_unreadable(name, shapes[name], mark, flags=kinds[name] != "number")
-    frame = frame.withColumns({name: _number(name, shapes[name], marks[name]) for name in marks})
+        frame = frame.withColumn(name, _number(name, shapes[name], mark))
     for name in (name for name, kind in kinds.items() if kind == "time"):
         own = {day.shape: day.rows for day in shapes[name] if day.shape}
         read = read_dates_like(days, own, name, given.date_format)
@@ -70,7 +70,8 @@ def _survey(frame: DataFrame, kinds: Mapping[str, Kind]) -> tuple[dict[str, list
         if kind == "time":
             cells.append(_cell(name, _OFFSET, F.when(text.contains(":"), _clock(text, 5)), text))
     # Free text has as many shapes as values, so long words are counted as one.
-    wordy = (F.col("kind") != "time") & F.col("shape").rlike(r"^(?=.{6}).*[\p{L}&&[^e]]")
+    has_letter = F.col("shape").rlike(r"[\p{L}&&[^e]]")
+    wordy = (F.col("kind") != "time") & (F.length("shape") >= 6) & has_letter
     counted = (
         frame.select(F.inline(F.array(*cells)))
         .where(F.col("shape").isNotNull())

@@ -7,7 +7,7 @@ from functools import partial
 
 from shelfcast.errors import InputError, count
 
-# The time of day and offset that may follow a date. Spark uses this too, so it is also valid Java.
+# The time of day and offset that may follow a date. Spark and Sail must read it too.
 TIME_OF_DAY = (
     r"(?i)(?:T|,?\s+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([AP]M)?"
     r"\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$"

@@ -1,11 +1,17 @@
 """Small helpers for Spark frames whose column names come from users."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import reduce
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
+
+from shelfcast.session.differences import hash_of, send_table
+
+type Stage = Callable[[DataFrame | Iterable[DataFrame]], DataFrame]
+"""Keeps a frame, whole or in slices, so that it can be read more than once."""
 
 
 def quoted(name: str) -> str:
@@ -24,9 +30,41 @@ def folded(name: object) -> str:
 
 def code(columns: Iterable[str]) -> Column:
     """A number that stands for the columns' values, whether they are typed as text or not."""
-    return F.xxhash64(F.lit(""), *(F.col(name).cast("string") for name in columns))
+    return hash_of(F.lit(""), *(F.col(name).cast("string") for name in columns))
 
 
 def from_arrow(spark: SparkSession, table: pa.Table) -> DataFrame:
     """A frame in which timestamps with no zone stay clock times, whatever Spark's own zone."""
-    return spark.createDataFrame(table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+    return send_table(spark, table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+
+
+def divide(top: Column, bottom: Column) -> Column:
+    """Null where `bottom` is zero. Sail's `try_divide` takes only whole numbers."""
+    return top / F.nullif(bottom, F.lit(0))
+
+
+def with_columns(frame: DataFrame, columns: dict[str, Column]) -> DataFrame:
+    """`withColumns`, which over Spark Connect refuses to add none."""
+    return frame.withColumns(columns) if columns else frame
+
+
+def union(frames: Iterable[DataFrame]) -> DataFrame:
+    return reduce(lambda first, second: first.unionByName(second), frames)
+
+
+def sliced(frame: DataFrame, by: str, count: int) -> list[DataFrame]:
+    """The rows in `count` frames, which keep together all rows with one value of `by`."""
+    if count == 1:
+        return [frame]
+    # A slice's series are later put in buckets by their remainder, so its share is found otherwise.
+    share = F.pmod(hash_of(F.col(by)), F.lit(count))
+    return [frame.where(share == number) for number in range(count)]
+
+
+def each_frame(frames: DataFrame | Iterable[DataFrame]) -> Iterable[DataFrame]:
+    return [frames] if isinstance(frames, DataFrame) else frames
+
+
+def unstaged(frames: DataFrame | Iterable[DataFrame]) -> DataFrame:
+    """The Stage that keeps nothing, so that each read computes the rows again."""
+    return union(each_frame(frames))

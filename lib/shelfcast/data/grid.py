@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
-from shelfcast.data.frames import code, folded
+from shelfcast.data.frames import code, divide, folded, union
 from shelfcast.data.read import text_columns
 from shelfcast.data.sales import Sales
 from shelfcast.data.timeline import Timeline
@@ -41,7 +41,8 @@ def lookalike_keys(series: DataFrame, given: Input) -> Iterator[str]:
     """Keys stay as typed, so two spellings of one name are two series. This tells of them."""
     if not (keys := sorted(text_columns(series, given.key_columns))):
         return
-    pairs = series.unpivot([], list(keys), "key", "value").distinct().limit(_KEYS_COMPARED)
+    each = (series.select(F.lit(key).alias("key"), F.col(key).alias("value")) for key in keys)
+    pairs = union(each).distinct().limit(_KEYS_COMPARED)
     found = pairs.toArrow().to_pandas().sort_values("value")
     plain = found["value"].str.normalize("NFKC").map(folded).str.rstrip(".")
     for key, own in found.assign(plain=plain).groupby("key"):
@@ -55,13 +56,13 @@ def lookalike_keys(series: DataFrame, given: Input) -> Iterator[str]:
             )
 
 
-def grid(sales: Sales, given: Input, recent: int) -> DataFrame:
+def grid(rows: DataFrame, given: Input, timeline: Timeline, recent: int) -> DataFrame:
     """`series`, `period`, `y`, the prices and known columns, and the `lines` and `returns` behind.
 
     `y` is null where demand is unknown, and over the horizon. The `recent` last periods show the
     regular price.
     """
-    rows = sales.rows.withColumn("series", code(given.key_columns)).repartition("series")
+    rows = rows.repartition("series")
     text = text_columns(rows, given.known_columns)
     summed = rows.groupBy("series", "period").agg(
         _demand(given).alias("y"),
@@ -70,7 +71,7 @@ def grid(sales: Sales, given: Input, recent: int) -> DataFrame:
         *(_price(name).alias(name) for name in given.prices),
         *(_known(name, name in text).alias(name) for name in given.known_columns),
     )
-    return _filled(summed, given, text, sales.timeline, recent)
+    return _filled(summed, given, text, timeline, recent)
 
 
 def _demand(given: Input) -> Column:
@@ -85,7 +86,7 @@ def _price(name: str) -> Column:
     """The mean price by quantity sold. A price of zero or less is no price."""
     price = F.when(F.col(name) > 0, F.col(name))
     quantity = F.when((F.col("y") > 0) & price.isNotNull(), F.col("y"))
-    weighted = F.try_divide(F.sum(price * quantity), F.sum(quantity))
+    weighted = divide(F.sum(price * quantity), F.sum(quantity))
     return F.when(F.min(price) == F.max(price), F.min(price)).otherwise(
         F.coalesce(weighted, F.avg(price))
     )

@@ -76,7 +76,7 @@ class Periods:
             case "hour":
                 return units.astype("M8[h]").astype("M8[s]")
             case "day":
-                return (_MONDAY + units).astype("M8[s]")
+                return (_MONDAY + units.astype("m8[D]")).astype("M8[s]")
             case "business_day":
                 return np.busday_offset(_MONDAY, units).astype("M8[s]")
             case "month":
@@ -88,9 +88,13 @@ class Periods:
         if self.unit == "number":
             return starts
         if self.unit == "month":
-            last = (starts.astype("M8[M]") + 1).astype("M8[D]") - 1
-            starts = np.minimum(starts.astype("M8[D]") + self.day - 1, last).astype("M8[s]")
-        return starts + self.clock
+            first, next_month = (
+                starts.astype("M8[D]"),
+                starts.astype("M8[M]") + np.timedelta64(1, "M"),
+            )
+            last = next_month.astype("M8[D]") - np.timedelta64(1, "D")
+            starts = np.minimum(first + np.timedelta64(self.day - 1, "D"), last).astype("M8[s]")
+        return starts + np.timedelta64(self.clock, "s")
 
 
 def _units(stamps: np.ndarray, unit: Unit) -> np.ndarray:

@@ -11,8 +11,8 @@ from pyspark.sql import types as T
 from shelfcast.config import Input
 from shelfcast.data import reshape
 from shelfcast.data.cells import Kind, typed
-from shelfcast.data.frames import column
-from shelfcast.data.sources import Source, Stage, TableLike, open_source, pinned, spark_faults
+from shelfcast.data.frames import Stage, column, unstaged, with_columns
+from shelfcast.data.sources import Source, TableLike, open_source, pinned, spark_faults
 from shelfcast.errors import InputError, suggest
 
 
@@ -46,7 +46,7 @@ class Reader:
             for name in source.frame.columns
             if name != "time"
         }
-        return replace(source, frame=source.frame.withColumns(like_history))
+        return replace(source, frame=with_columns(source.frame, like_history))
 
     def _read(
         self,
@@ -83,7 +83,7 @@ class Reader:
     def _joined(self, frame: DataFrame, roles: dict[str, str]) -> DataFrame:
         for location in self.given.join:
             source = open_source(self.spark, location, "join", list(roles.values()), self.given)
-            attributes = pinned(source, list(roles.values()), lambda f: f, self.given.encoding)
+            attributes = pinned(source, list(roles.values()), unstaged, self.given.encoding)
             frame = reshape.join_attributes(frame, attributes, self.given.keys, location)
         return frame
 
@@ -116,7 +116,7 @@ class Reader:
 
 def _analysed(frame: DataFrame) -> DataFrame:
     """Spark Connect finds a faulty expression only when asked for the schema."""
-    _ = frame.schema
+    _ = frame.select("*").schema
     return frame
 
 

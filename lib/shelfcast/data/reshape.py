@@ -27,7 +27,7 @@ def lengthen(frame: DataFrame, given: Input, roles: Collection[str]) -> DataFram
         *(F.col(f"c{names.index(name)}").alias(name) for name in fixed),
         F.posexplode(F.expr(f"array({cells})")).alias("_position", given.target),
     )
-    header = F.split(F.lit("\x1f".join(headers)), "\x1f")[F.col("_position")]
+    header = F.get(F.split(F.lit("\x1f".join(headers)), "\x1f"), F.col("_position"))
     return lengthened.withColumn(across, header).drop("_position")
 
 

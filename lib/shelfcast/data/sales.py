@@ -182,7 +182,9 @@ def _up_to(stamps: np.ndarray, as_of: str) -> np.ndarray:
     (limit,) = read_dates({as_of: 1}, "--as-of").values()
     if isinstance(limit, int) != (stamps.dtype.kind != "M"):
         raise InputError(f"--as-of {as_of} is not the kind of time that the history has.")
-    return stamps <= limit if isinstance(limit, int) else stamps < np.datetime64(limit) + 1
+    if isinstance(limit, int):
+        return stamps <= limit
+    return stamps.astype("M8[D]") <= np.datetime64(limit)
 
 
 def _refuse_stray(survey: _Survey, stamps: np.ndarray, sold: np.ndarray, given: Input) -> None:

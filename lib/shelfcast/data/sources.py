@@ -1,28 +1,41 @@
 """Opening one pinned version of a table, whatever holds it."""
 
+import glob
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
-from pyspark.errors import PySparkException
+from pyspark.errors import (
+    AnalysisException,
+    ArithmeticException,
+    IllegalArgumentException,
+    ParseException,
+    PySparkException,
+    UnsupportedOperationException,
+)
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from shelfcast.config import Input
 from shelfcast.data import spreadsheets
-from shelfcast.data.frames import column, folded, from_arrow, quoted
+from shelfcast.data.delimited import BROKEN
+from shelfcast.data.frames import Stage, column, folded, from_arrow, quoted
 from shelfcast.errors import InputError, count
 from shelfcast.filesystem import file_system
-from shelfcast.locations import is_catalog_name, is_uri
+from shelfcast.locations import is_catalog_name, is_uri, local_path
+from shelfcast.session.delta import delta_path, delta_version
+from shelfcast.session.differences import engine_path
+from shelfcast.session.sail import USE_SPARK, is_sail
 
 type TableLike = str | DataFrame | pd.DataFrame
-type Stage = Callable[[DataFrame], DataFrame]
+
+_FAULTS_OF_INPUT = AnalysisException, ArithmeticException, IllegalArgumentException, ParseException
 
 
 @dataclass(frozen=True)
@@ -64,12 +77,24 @@ def spark_faults(context: str) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
-        said = re.findall(r"\[([A-Z_]{6,}[A-Z_.]*)\] ([^\n]*?)(?: SQLSTATE|\n|$)", str(error))
-        unreadable = re.search(r"\w*(?:EOF|Zip|Charset)\w*Exception[^\n]*", str(error))
-        if not said and not unreadable:
-            raise
-        reason = unreadable[0] if unreadable else said[-1][1].split(" Use `try_")[0]
-        raise InputError(f"{context}: {reason}") from None
+        if reason := _reason(error):
+            raise InputError(f"{context}: {reason}") from None
+        raise
+
+
+def _reason(error: Exception) -> str | None:
+    """The cause in a line, if it lies in the table or the expression."""
+    text = str(error)
+    if unreadable := re.search(r"\w*(?:EOF|Zip|Charset)\w*(?:Exception|Error)[^\n]*", text):
+        return unreadable[0]
+    if said := re.findall(r"\[[A-Z_]{6,}[A-Z_.]*\] ([^\n]*?)(?: SQLSTATE|\n|$)", text):
+        return said[-1].split(" Use `try_")[0]
+    # Sail's errors have no codes.
+    if isinstance(error, UnsupportedOperationException):
+        return f"{text.strip()}. Sail lacks this. If Spark has it: {USE_SPARK}"
+    if isinstance(error, _FAULTS_OF_INPUT) or re.search("Parquet error|Cast error", text):
+        return text.strip()
+    return None
 
 
 def _to_arrow(frame: pd.DataFrame) -> pa.Table:
@@ -107,29 +132,38 @@ def _open(
     if names is None and "*" not in location:
         raise InputError(f"There is no file or folder {location}.")
     if "_delta_log" in (names or []):
-        latest = _delta_version(spark, f"delta.{quoted(location)}")
-        frame = spark.read.option("versionAsOf", latest).format("delta").load(location)
+        latest = delta_version(spark, location)
+        frame = (
+            spark.read.option("versionAsOf", latest)
+            .format("delta")
+            .load(delta_path(spark, location))
+        )
         return Source(frame, location, f"Delta version {latest}")
-    path = location if names is None else re.sub(r"([\[\]{}*?\\])", r"\\\1", location)
     listed = [location.lower(), *(name.lower() for name in names or [])]
     version = _fingerprint(location)
     if re.search(r"\.xls[xm]?$", location, re.IGNORECASE):
         frame = spreadsheets.read_excel(spark, files.read(location), location, wanted, sheet)
         return Source(frame, location, version)
     if any(name.endswith((".parquet", ".pq")) or "=" in name for name in listed[1:] or listed):
-        return Source(_read_parquet(spark, path, location), location, version)
-    frame, separator = spreadsheets.read_csv(spark, path, wanted, given.encoding)
+        return Source(_read_parquet(spark, location), location, version)
+    frame, separator = spreadsheets.read_csv(spark, location, wanted, given.encoding)
     return Source(frame, location, version, separator, steady=False)
 
 
-def _read_parquet(spark: SparkSession, path: str, location: str) -> DataFrame:
-    """pandas writes timestamps in nanoseconds, which Spark reads only as whole numbers."""
+def _read_parquet(spark: SparkSession, location: str) -> DataFrame:
+    """pandas writes timestamps in nanoseconds, which neither engine reads unless it is told how."""
+    path = engine_path(spark, location)
     try:
         return (frame := spark.read.parquet(path)).to(frame.schema)
     except PySparkException as error:
-        if "NANOS" not in str(error):
+        if "NANOS" not in str(error).upper():
             raise
-    schema = pyarrow.dataset.dataset(location, partitioning="hive").schema
+    found = local_path(location)
+    if not os.path.exists(found):  # A pattern.
+        found = min(glob.glob(found), default=found)
+    schema = pyarrow.dataset.dataset(found, partitioning="hive").schema
+    if is_sail(spark):
+        return spark.read.schema(from_arrow_schema(schema, prefer_timestamp_ntz=True)).parquet(path)
     nanos = [field for field in schema if getattr(field.type, "unit", "") == "ns"]
     plain = pa.schema(field.with_type(pa.int64()) if field in nanos else field for field in schema)
     frame = spark.read.schema(from_arrow_schema(plain, prefer_timestamp_ntz=True)).parquet(path)
@@ -146,16 +180,12 @@ def _open_table(spark: SparkSession, name: str) -> Source:
     if not spark.catalog.tableExists(name):
         raise InputError(f"There is no file, folder or catalog table named {name}.")
     try:
-        version = _delta_version(spark, name)
+        version = spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").collect()[0].version
     except PySparkException:  # A view, or a table in another format.
         return Source(spark.table(name), name, steady=False)
     return Source(
         spark.read.option("versionAsOf", version).table(name), name, f"Delta version {version}"
     )
-
-
-def _delta_version(spark: SparkSession, table: str) -> int:
-    return spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0].version
 
 
 def _fingerprint(location: str) -> str:
@@ -170,16 +200,15 @@ def _fingerprint(location: str) -> str:
 
 def pinned(source: Source, names: Collection[str], stage: Stage, encoding: str) -> DataFrame:
     """The named columns, safe to scan again. Broken lines and broken text are refused."""
-    broken = spreadsheets.BROKEN
-    kept = [name for name in source.frame.columns if name in names or name == broken]
+    kept = [name for name in source.frame.columns if name in names or name == BROKEN]
     frame = source.frame.select(*(column(name) for name in kept))
     if not source.steady:
         with spark_faults(f"Cannot read {source.name}"):
             frame = stage(frame.toDF(*(f"c{i}" for i in range(len(kept))))).toDF(*kept)
-    if broken not in kept:
+    if BROKEN not in kept:
         return frame
     garbled = F.concat_ws("", *(column(name) for name in kept)).contains("\ufffd")
-    found = frame.agg(F.count(broken), F.min(broken), F.count_if(garbled)).collect()[0]
+    found = frame.agg(F.count(BROKEN), F.min(BROKEN), F.count_if(garbled)).collect()[0]
     if found[2]:
         raise spreadsheets.wrong_encoding(source.name, encoding)
     if found[0]:
@@ -187,4 +216,4 @@ def pinned(source: Source, names: Collection[str], stage: Stage, encoding: str) 
             f"{source.name} has {count(found[0], 'line')} with more or fewer fields than the "
             f"header, such as: {found[1].strip():.200}"
         )
-    return frame.drop(broken)
+    return frame.drop(BROKEN)

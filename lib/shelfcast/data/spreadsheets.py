@@ -16,15 +16,12 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from shelfcast.data.delimited import BROKEN, text_files
 from shelfcast.data.frames import folded, from_arrow
 from shelfcast.errors import InputError, suggest
 
-# The column that holds the text of a line with too many or too few fields.
-BROKEN = "_broken_line"
-
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 200
-_SPLIT_ABOVE_BYTES = 100e6
 
 Rows = Sequence[Sequence[str]]
 
@@ -64,34 +61,17 @@ def read_csv(
     spark: SparkSession, path: str, wanted: Collection[str], encoding: str
 ) -> tuple[DataFrame, str]:
     """The rows below the header, and the separator."""
-    options = {"encoding": encoding, "multiLine": "true", "escape": '"', "columnPruning": "false"}
-    head = (
-        spark.read.options(**options, sep="\x1f", quote="", lineSep="\n")
-        .csv(path, schema="line string")
-        .select("line", "_metadata.file_size")
-        .take(_HEAD_LINES)
-    )
-    lines = re.split(r"\r\n?|\n", "\n".join(row.line or "" for row in head))[:_HEAD_LINES]
+    files = text_files(spark, path, encoding)
+    lines = re.split(r"\r\n?|\n", files.head(_HEAD_LINES))[:_HEAD_LINES]
     if any("\ufffd" in line or "\x00" in line for line in lines):
         raise wrong_encoding(path, encoding)
     separator, top = sniff(lines, wanted)
     if not top or not any(top[-1]):
         raise InputError(f"{path} is empty.")
-    # Only files read line by line can be split between tasks. Should such a file hold a quoted
-    # line break after all, its lines are reported as broken.
-    plain = encoding.upper() == "UTF-8" and not any(line.count('"') % 2 for line in lines)
-    if plain and head[0].file_size > _SPLIT_ABOVE_BYTES:
-        options["multiLine"] = "false"
-    elif len(head) > 1:  # Left to itself, Spark takes the first line's ending for every line's.
-        options["lineSep"] = "\n"
     fields = [f"c{i}" for i in range(len(top[-1]))]
-    frame = spark.read.options(**options, sep=separator, columnNameOfCorruptRecord=BROKEN).csv(
-        path,
-        schema=", ".join(f"{name} string" for name in [*fields, BROKEN]),
-        ignoreLeadingWhiteSpace=True,
-        ignoreTrailingWhiteSpace=True,
-    )
-    body = frame.where(~_is_one_of(fields, [*top, []]))
+    trimmed = [F.nullif(F.btrim(name, F.lit(" \t\r\n")), F.lit("")).alias(name) for name in fields]
+    body = files.rows(separator, fields).where(~_is_one_of(fields, [*top, []]))
+    body = body.select(*trimmed, BROKEN)
     return body.toDF(*_names(top[-1]), BROKEN), separator
 
 

@@ -1,6 +1,7 @@
 """A run's periods: from the user's time values to period numbers, and back."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import chain
 from zoneinfo import available_timezones
 
@@ -86,7 +87,7 @@ def _zone_of(instants: pd.DatetimeIndex, spark_zone: str) -> str:
         local = instants.tz_convert(zone)
         return set(local.hour * 3600 + local.minute * 60 + local.second)
 
-    if len(instants) > 1 and (instants[1:] - instants[:-1]).min() < pd.Timedelta(hours=22):
+    if len(instants) > 1 and (instants[1:] - instants[:-1]).min() < timedelta(hours=22):
         return spark_zone
     near = [spark_zone, "UTC"]
     at_midnight = (zone for zone in near if clock_times(zone) == {0})

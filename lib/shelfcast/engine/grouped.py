@@ -1,26 +1,29 @@
 """The grouped pass: one pandas UDF, through Fugue, that runs every model on a bucket of series."""
 
 import math
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.data.frames import from_arrow
+from shelfcast.data.frames import Stage, from_arrow, sliced
 from shelfcast.engine.folds import Contender, as_of, describe, run_models
 from shelfcast.engine.packing import Layout, outcome_schema, to_table, zero_runs
 from shelfcast.engine.staging import Staged
 from shelfcast.engine.training import Field
 from shelfcast.models.base import Predictor
 from shelfcast.models.trees.newcomers import Newcomers
-from shelfcast.session import cores
+from shelfcast.session.differences import cores, on_own_core, slices
 
 # A bucket's numbers, with the models' working copies, stay well under a gigabyte.
 _BUCKET_CELLS = 4_000_000
 # Hashing n buckets into n partitions would leave a third of them empty.
 _BUCKETS_PER_PARTITION = 3
+# With more numbers than this, any model repays the second that worker processes take to start.
+_WORTH_WORKERS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -67,48 +70,48 @@ def make_job(staged: Staged, field: Field, on_driver: bool) -> BucketJob:
     return BucketJob(layout, field.cutoffs, chosen, not on_driver, field.newcomers)
 
 
-def bucketed(staged: Staged, job: BucketJob) -> tuple[DataFrame, int]:
-    """The columns that the job needs, with a `bucket`, and the partitions to spread them over."""
-    slow = any(contender.model.unit for contender in job.contenders.values())
-    partitions = cores(staged.frame.sparkSession) * (8 if slow else 2)
-    needed = staged.count * job.cells / _BUCKET_CELLS / _BUCKETS_PER_PARTITION
-    partitions = max(partitions, math.ceil(needed))
-    bucket = job.bucket(partitions * _BUCKETS_PER_PARTITION).alias("bucket")
-    return staged.frame.select(bucket, *job.layout.columns), partitions
-
-
-def grouped_pass(staged: Staged, job: BucketJob) -> DataFrame:
+def grouped_pass(staged: Staged, job: BucketJob) -> Iterator[DataFrame]:
+    """The outcomes, in as many slices as the engine needs."""
     import fugue
     import fugue_spark  # noqa: F401 (registers the engine)
 
-    frame, partitions = bucketed(staged, job)
+    spark, cells = staged.frame.sparkSession, staged.count * job.cells
+    slow = any(contender.model.unit for contender in job.contenders.values())
+    work = on_own_core(spark, job.run) if slow or cells > _WORTH_WORKERS else job.run
 
     def run(bucket: pa.Table) -> pa.Table:
-        return job.run(bucket)
+        return work(bucket)
 
-    # The explicit count stops adaptive execution from merging the work onto one core.
-    return fugue.transform(
-        frame,
-        run,
-        schema=fugue.Schema(job.schema),
-        partition={"by": ["bucket"], "num": partitions, "algo": "hash"},
-        engine=frame.sparkSession,
-    )
+    count = slices(spark, cells)
+    needed = math.ceil(cells / count / _BUCKET_CELLS / _BUCKETS_PER_PARTITION)
+    partitions = max(cores(spark) * (8 if slow else 2), needed)
+    bucket = job.bucket(count * partitions * _BUCKETS_PER_PARTITION).alias("bucket")
+    for frame in sliced(staged.frame.select(bucket, *job.layout.columns), "bucket", count):
+        # The explicit count stops adaptive execution from merging the work onto one core.
+        yield fugue.transform(
+            frame,
+            run,
+            schema=fugue.Schema(job.schema),
+            partition={"by": ["bucket"], "num": partitions, "algo": "hash"},
+            engine=spark,
+        )
 
 
 def _driver_pass(staged: Staged, job: BucketJob) -> Iterator[DataFrame]:
     """Stream the series through the driver, a slice at a time."""
-    slices = math.ceil(staged.count * job.cells / (4 * _BUCKET_CELLS))
-    for number in range(slices):
-        rows = staged.frame.where(job.bucket(slices) == number)
+    count = math.ceil(staged.count * job.cells / (4 * _BUCKET_CELLS))
+    for number in range(count):
+        rows = staged.frame.where(job.bucket(count) == number)
         if len(bucket := rows.select(job.layout.columns).toArrow()):
             yield from_arrow(staged.frame.sparkSession, job.run(bucket))
 
 
-def forecast_all(staged: Staged, field: Field, stage: Callable[..., DataFrame]) -> DataFrame:
+def forecast_all(staged: Staged, field: Field, stage: Stage) -> DataFrame:
     """A row per series: its keys and counts, and every model's forecasts from every cut-off."""
-    outcomes = grouped_pass(staged, make_job(staged, field, on_driver=False))
-    if (job := make_job(staged, field, on_driver=True)).contenders:
-        outcomes = outcomes.join(stage(_driver_pass(staged, job)), "series")
     facts = staged.frame.drop(*staged.layout.columns[1:], "lines")
-    return stage(outcomes.join(facts, "series"))
+    if (job := make_job(staged, field, on_driver=True)).contenders:
+        facts = facts.join(stage(_driver_pass(staged, job)), "series")
+    outcomes = grouped_pass(staged, make_job(staged, field, on_driver=False))
+    # Sail's threads share our warning filters, and may each restore another's.
+    with warnings.catch_warnings(action="ignore"):
+        return stage(facts.join(each, "series") for each in outcomes)

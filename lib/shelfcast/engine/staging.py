@@ -1,6 +1,6 @@
 """The grid and its features, packed to a row per series and staged for every later step."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,12 +13,10 @@ from shelfcast.config import Input
 from shelfcast.data.frames import code
 from shelfcast.data.timeline import Timeline
 from shelfcast.engine.packing import Layout, to_bytes
-from shelfcast.features.build import Featured
 from shelfcast.models.base import Panel
 
 # About 250 MB of 32-bit numbers on the driver.
 _SAMPLE_CELLS = 60_000_000
-_PACKED_AT_ONCE = 50_000
 _COUNTS = ("rows", "summed", "gaps", "unknown", "returns", "zeros")
 
 
@@ -51,68 +49,58 @@ def by_hash(frame: DataFrame, count: int, size: int) -> DataFrame:
     return frame.where(F.col("series") < int((max(size, 20) / count - 0.5) * 2**64))
 
 
-def pack(featured: Featured, catalogue: DataFrame, given: Input, timeline: Timeline) -> DataFrame:
-    """Keys, attributes and counts for each series, and its values in order of period."""
-    features = (*featured.ahead, *featured.history)
+def pack(
+    cells: DataFrame, features: tuple[str, ...], given: Input, timeline: Timeline, buckets: int
+) -> DataFrame:
+    """A row for each series: its counts, and its values in order of period."""
     numbers = (F.col(name).cast("float") for name in features)
-    cells = featured.frame.repartition("series").sortWithinPartitions("series", "period")
+    bucket = F.pmod("series", F.lit(buckets)).cast("int").alias("bucket")
+    cells = cells.select(bucket, "series", "period", "lines", "y", "returns", *numbers)
     schema = {"series": "long", "period": "array<int>", "lines": "array<int>", "y": "array<double>"}
     schema |= dict.fromkeys(features, "binary") | dict.fromkeys((*_COUNTS, "unplanned"), "long")
     schema |= {"in_plan": "boolean", "unseen": "boolean", "last_seen": "int"}
-    series = cells.select("series", "period", "lines", "y", "returns", *numbers).mapInArrow(
-        partial(_pack, features, timeline.origin, timeline.horizon * bool(given.ahead_columns)),
+    origin, to_plan = timeline.origin, timeline.horizon if given.ahead_columns else 0
+    return cells.groupBy("bucket").applyInArrow(
+        lambda rows: _pack(rows, features, origin, to_plan),
         ", ".join(f"{name} {kind}" for name, kind in schema.items()),
     )
+
+
+def with_catalogue(packed: DataFrame, catalogue: DataFrame, given: Input) -> DataFrame:
+    """Add each series' keys and attributes, and their codes as `groups`."""
     groups = F.array(*(code([name]) for name in given.group_columns)).cast("array<long>")
-    return series.join(catalogue.withColumn("groups", groups), "series")
+    return catalogue.withColumn("groups", groups).join(packed, "series")
 
 
-def _pack(
-    features: tuple[str, ...], origin: int, to_plan: int, batches: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for cells in _whole_series(batches):
-        values = {name: cells[name].to_numpy() for name in cells.column_names}
-        series, period, lines, y = (values[name] for name in ("series", "period", "lines", "y"))
-        starts = np.flatnonzero(np.r_[True, series[1:] != series[:-1]])
-        offsets = np.r_[starts, len(series)].astype(np.int32)
-        total = partial(np.add.reduceat, indices=starts, dtype=np.int64)
-        past, present, known = period <= origin, lines > 0, ~np.isnan(y)
-        planned = total(~past & present)
-        last_seen = np.maximum.reduceat(np.where(past & present, period, -1), starts)
-        yield pa.record_batch(
-            {
-                "series": series[starts],
-                **{
-                    k: pa.ListArray.from_arrays(offsets, values[k])
-                    for k in ("period", "lines", "y")
-                },
-                **{name: to_bytes(values[name], offsets) for name in features},
-                "rows": total(lines * past),
-                "summed": total(past & (lines > 1)),
-                "gaps": total(past & ~present),
-                "unknown": total(past & ~known),
-                "returns": total(values["returns"]),
-                "zeros": total(y == 0),
-                "unplanned": (to_plan - planned).clip(0),
-                "in_plan": planned > 0,
-                "unseen": total(known) == 0,
-                "last_seen": pa.array(last_seen, mask=last_seen < 0),
-            }
-        )
-
-
-def _whole_series(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Rows that are sorted by series, in tables that split none."""
-    held: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        series = batch["series"].to_numpy()
-        last = int(np.searchsorted(series, series[-1]))
-        if last and sum(map(len, held)) >= _PACKED_AT_ONCE:
-            yield pa.Table.from_batches([*held, batch[:last]])
-            held, batch = [], batch[last:]
-        held.append(batch)
-    if held:
-        yield pa.Table.from_batches(held)
+def _pack(cells: pa.Table, features: tuple[str, ...], origin: int, to_plan: int) -> pa.Table:
+    """A row for each series of a bucket, from its cells in any order."""
+    order = np.lexsort([cells["period"].to_numpy(), cells["series"].to_numpy()])
+    values = {name: cells[name].to_numpy()[order] for name in cells.column_names}
+    series, period, lines, y = (values[name] for name in ("series", "period", "lines", "y"))
+    starts = np.flatnonzero(np.r_[True, series[1:] != series[:-1]])
+    offsets = np.r_[starts, len(series)].astype(np.int32)
+    total = partial(np.add.reduceat, indices=starts, dtype=np.int64)
+    past, present, known = period <= origin, lines > 0, ~np.isnan(y)
+    planned = total(~past & present)
+    last_seen = np.maximum.reduceat(np.where(past & present, period, -1), starts)
+    lists = {k: pa.ListArray.from_arrays(offsets, values[k]) for k in ("period", "lines", "y")}
+    return pa.table(
+        {
+            "series": series[starts],
+            **lists,
+            **{name: to_bytes(values[name], offsets) for name in features},
+            "rows": total(lines * past),
+            "summed": total(past & (lines > 1)),
+            "gaps": total(past & ~present),
+            "unknown": total(past & ~known),
+            "returns": total(values["returns"]),
+            "zeros": total(y == 0),
+            "unplanned": (to_plan - planned).clip(0),
+            "in_plan": planned > 0,
+            "unseen": total(known) == 0,
+            "last_seen": pa.array(last_seen, mask=last_seen < 0),
+        }
+    )
 
 
 def tally(packed: DataFrame) -> tuple[dict[str, int], list[str]]:

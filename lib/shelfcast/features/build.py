@@ -10,13 +10,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Config, Input
-from shelfcast.data.frames import from_arrow
+from shelfcast.data.frames import Stage, from_arrow, sliced, unstaged
 from shelfcast.data.read import Reader
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError
 from shelfcast.features.calendar import calendar_features, holiday_dates
 from shelfcast.features.history import with_history
-from shelfcast.features.price import with_prices
+from shelfcast.features.price import with_mean_prices, with_relative_prices
 from shelfcast.features.spec import HistorySpec
 
 
@@ -24,7 +24,8 @@ from shelfcast.features.spec import HistorySpec
 class Featured:
     """The grid with its feature columns, by kind."""
 
-    frame: DataFrame
+    slices: list[DataFrame]
+    """Each holds whole series, and is small enough for one query."""
     ahead: tuple[str, ...]
     """Known ahead: these belong to their row."""
     history: tuple[str, ...] = ()
@@ -32,14 +33,30 @@ class Featured:
 
 
 def with_features(
-    grid: DataFrame, catalogue: DataFrame, config: Config, spec: HistorySpec, text: set[str]
+    grids: list[DataFrame],
+    catalogue: DataFrame,
+    config: Config,
+    spec: HistorySpec,
+    text: set[str],
+    stage: Stage,
 ) -> Featured:
     ahead = list(config.input.ahead_columns)
-    priced = with_prices(grid, catalogue, config)
-    frame = with_history(priced, spec, [name for name in ahead if name not in text])
-    relative = [name for name in priced.columns if name not in grid.columns]
-    history = [name for name in frame.columns if name not in priced.columns]
-    return Featured(frame, (*ahead, *relative), tuple(history))
+    priced = grids
+    if config.input.prices:
+        own = [with_mean_prices(grid, config) for grid in grids]
+        by_period = _sliced_again(own, "period", stage)
+        compared = [with_relative_prices(each, catalogue, config) for each in by_period]
+        priced = _sliced_again(compared, "series", stage)
+    drivers = [name for name in ahead if name not in text]
+    slices = [with_history(each, spec, drivers) for each in priced]
+    plain_columns, priced_columns = grids[0].columns, priced[0].columns
+    relative = [name for name in priced_columns if name not in plain_columns]
+    history = [name for name in slices[0].columns if name not in priced_columns]
+    return Featured(slices, (*ahead, *relative), tuple(history))
+
+
+def _sliced_again(slices: list[DataFrame], by: str, stage: Stage) -> list[DataFrame]:
+    return slices if len(slices) == 1 else sliced(stage(slices), by, len(slices))
 
 
 def calendar_of(reader: Reader, config: Config, timeline: Timeline) -> pd.DataFrame:
@@ -60,7 +77,7 @@ def _event_table(reader: Reader, location: str) -> dict[str, tuple[date, ...]]:
     style = reader.given.model_dump(include={"encoding", "date_format"})
     given = Input(keys=("event",), time="date", target="_none", **style)
     empty = reader.spark.createDataFrame([], "key_0 string")
-    rows = Reader(reader.spark, given, lambda frame: frame).plan(location, empty).frame
+    rows = Reader(reader.spark, given, unstaged).plan(location, empty).frame
     dated = rows.select("key_0", F.col("time").try_cast("date").alias("day")).distinct().collect()
     if any(None in row for row in dated):
         raise InputError(f"Every row of {location} needs an `event` and a `date`.")
@@ -71,16 +88,17 @@ def _event_table(reader: Reader, location: str) -> dict[str, tuple[date, ...]]:
 
 
 def feature_table(
+    cells: DataFrame,
     featured: Featured,
     catalogue: DataFrame,
     calendar: pd.DataFrame,
     timeline: Timeline,
     given: Input,
 ) -> DataFrame:
-    """The features under the user's names. History features stop at the origin."""
+    """A slice of the features under the user's names. History features stop at the origin."""
     shared = pa.Table.from_pandas(calendar).append_column("time", timeline.labels())
     shared = shared.append_column("period", shared["elapsed"])
-    frame = featured.frame.join(catalogue, "series").join(
+    frame = cells.join(catalogue, "series").join(
         F.broadcast(from_arrow(catalogue.sparkSession, shared)), "period"
     )
     theirs = given.key_columns | {"time": given.time, "y": given.target} | given.ahead_columns

@@ -94,7 +94,7 @@ def _periods_touched(timeline: Timeline, days: Iterable[date]) -> np.ndarray:
     starts = np.array(sorted(set(days)), "M8[s]")
     if timeline.periods.unit == "business_day":
         starts = starts[np.is_busday(starts.astype("M8[D]"))]
-    first, last = timeline.index(starts), timeline.index(starts + 86399)
+    first, last = timeline.index(starts), timeline.index(starts + np.timedelta64(86399, "s"))
     spans = [np.arange(a, b + 1) for a, b in zip(first, last, strict=True)]
     return np.concatenate([np.zeros(0, int), *spans])
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from shelfcast.data.frames import divide
 from shelfcast.data.grid import in_order, so_far
 from shelfcast.features.spec import SEASONS_AVERAGED, HistorySpec
+from shelfcast.session.differences import moving_deviation
 
 
 def with_history(grid: DataFrame, spec: HistorySpec, drivers: Iterable[str] = ()) -> DataFrame:
@@ -20,7 +22,7 @@ def with_history(grid: DataFrame, spec: HistorySpec, drivers: Iterable[str] = ()
     last_sale = F.max(F.when(y != 0, F.col("period"))).over(so_far())
     as_of_row = {
         **{f"lag_{lag}": F.lag(y, lag).over(in_order()) for lag in spec.lags},
-        **{f"deviation_{width}": deviation(y, width) for width in spec.deviations},
+        **{f"deviation_{width}": _deviation(grid, width) for width in spec.deviations},
         **{f"season_mean_{cycle}": _season_mean(y, cycle) for cycle in spec.cycles},
         "latest": F.last(y, ignorenulls=True).over(so_far()),
         "mean_all": F.avg(y).over(so_far()),
@@ -43,7 +45,7 @@ def moving_averages(
         running[total] = F.coalesce(F.sum(value).over(so_far()), F.lit(0.0))
         running[count] = F.count(value).over(so_far())
         for width in widths:
-            means[f"{name}_{width}"] = F.try_divide(_gain(total, width), _gain(count, width))
+            means[f"{name}_{width}"] = divide(_gain(total, width), _gain(count, width))
     return grid.withColumns(running).withColumns(means).drop(*running)
 
 
@@ -51,13 +53,13 @@ def _gain(running: str, width: int) -> Column:
     return F.col(running) - F.lag(running, width, 0).over(in_order())
 
 
-def deviation(value: Column, width: int) -> Column:
+def _deviation(grid: DataFrame, width: int) -> Column:
     """A sliding frame, because differences of running squares cancel on large values."""
-    return F.stddev(value).over(in_order().rowsBetween(1 - width, 0))
+    return moving_deviation(grid.sparkSession, F.col("y"), in_order().rowsBetween(1 - width, 0))
 
 
 def _season_mean(y: Column, cycle: int) -> Column:
     """The mean of this period and the same period in the seasons before."""
     values = [y, *(F.lag(y, cycle * back).over(in_order()) for back in range(1, SEASONS_AVERAGED))]
     total = sum((F.coalesce(value, F.lit(0.0)) for value in values), F.lit(0.0))
-    return F.try_divide(total, sum((value.isNotNull().cast("int") for value in values), F.lit(0)))
+    return divide(total, sum((value.isNotNull().cast("int") for value in values), F.lit(0)))

@@ -6,19 +6,21 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from shelfcast.config import Config
-from shelfcast.data.frames import code
+from shelfcast.data.frames import code, divide
 from shelfcast.data.grid import so_far
 
 
-def with_prices(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFrame:
+def with_mean_prices(grid: DataFrame, config: Config) -> DataFrame:
+    """Add each series' mean prices so far, for `with_relative_prices`."""
+    means = {f"_{price}": F.avg(price).over(so_far()) for price in config.input.prices}
+    return grid.withColumns(means)
+
+
+def with_relative_prices(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFrame:
     """Add promotion impact, discount, store impact and cannibalisation, each for its own row."""
-    prices = list(config.input.prices)
-    if not prices:
-        return grid
-    rivals = _rivals(config)
+    prices, rivals = list(config.input.prices), _rivals(config)
     groups = catalogue.select("series", *(code(on).alias(name) for name, on in rivals.items()))
-    means = {f"_{price}": F.avg(price).over(so_far()) for price in prices}
-    frame = grid.withColumns(means).join(groups, "series")
+    frame = grid.join(groups, "series")
     features = {
         f"{price}_promotion": _relative(F.col(price), F.col(f"_{price}")) for price in prices
     }
@@ -28,7 +30,7 @@ def with_prices(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFr
         for price in prices:
             features[f"{price}{group}"] = _against_others(f"_{price}", group)
             features[f"{price}{group}_now"] = _against_others(price, group)
-    return frame.withColumns(features).drop(*means, *rivals)
+    return frame.withColumns(features).drop(*(f"_{price}" for price in prices), *rivals)
 
 
 def _rivals(config: Config) -> dict[str, Sequence[str]]:
@@ -44,9 +46,10 @@ def _against_others(price: str, group: str) -> Column:
     """The others' mean is the group's sum less our own price, so no series is joined to another."""
     peers = Window.partitionBy(group, "period")
     others = F.sum(price).over(peers) - F.col(price)
-    return _relative(F.col(price), F.try_divide(others, F.count(price).over(peers) - 1))
+    return _relative(F.col(price), divide(others, F.count(price).over(peers) - 1))
 
 
 def _relative(price: Column, reference: Column) -> Column:
     # Rounded, so that the order in which Spark adds prices cannot move a tree's split.
-    return F.rint(F.try_divide(price - reference, reference) * 1e7) / 1e7 + 0.0
+    # The small offset avoids exact halves, which Spark and Sail round in different ways.
+    return F.rint(divide(price - reference, reference) * 1e7 + 0.01) / 1e7 + 0.0

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from shelfcast.config import Config
-from shelfcast.errors import InputError
+from shelfcast.errors import MissingExtra
 from shelfcast.models.base import Forecast, Panel, PerSeries, shorter_than
 from shelfcast.models.regressors import independent, regressors
 from shelfcast.models.smoothing import Form
@@ -34,7 +34,7 @@ class Prophet(PerSeries):
 
     def check(self, config: Config) -> None:
         if not find_spec("prophet"):
-            raise InputError("The prophet model needs an extra: pip install 'shelfcast[prophet]'.")
+            raise MissingExtra("prophet", "The prophet model")
 
     def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:
         return shorter_than(panel, 10)

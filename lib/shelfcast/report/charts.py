@@ -98,7 +98,7 @@ def shape_charts(past: Sequence[str], sales: Sequence[float | None]) -> dict[str
         return {}
     dates = pd.DatetimeIndex(past)
     known, charts = pd.Series(sales, dates, float).dropna(), {}
-    daily = len(dates) > 1 and dates[1] - dates[0] < pd.Timedelta(days=5)
+    daily = len(dates) > 1 and (dates[1] - dates[0]).days < 5
     for title, field, form in [("Weekday", "weekday", "%a")] * daily + [("Yearly", "month", "%b")]:
         names = dict(sorted(zip(getattr(dates, field), dates.strftime(form), strict=True)))
         traces = []

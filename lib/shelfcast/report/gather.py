@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from shelfcast.data.frames import code, column
+from shelfcast.data.frames import code, column, union, with_columns
 from shelfcast.data.timeline import Timeline
 from shelfcast.engine.staging import Staged, unpacked
 from shelfcast.models.arrays import mean_known
@@ -63,7 +62,7 @@ class Gatherer:
             F.col("recent_mean"),
         )
         keys = {ours: column(name) for ours, name in given.key_columns.items()}
-        series = self._table("series").withColumns(keys).withColumn("_id", code(keys))
+        series = with_columns(self._table("series"), keys).withColumn("_id", code(keys))
         few = self.staged.count <= 3 * _SERIES_A_LIST
         orders = {
             "largest": (F.abs(ahead), self.staged.count if few else _SERIES_A_LIST),
@@ -80,12 +79,7 @@ class Gatherer:
             )
             for name, (order, size) in orders.items()
         )
-        picks = (
-            reduce(DataFrame.unionByName, tops)
-            .toArrow()
-            .to_pandas()
-            .sort_values("by", ascending=False)
-        )
+        picks = union(tops).toArrow().to_pandas().sort_values("by", ascending=False)
         lists = {name: picks[picks["list"] == name] for name in orders}
         spots = {
             k: [plain(v["adi"]), plain(v["cv2"])]
@@ -157,20 +151,27 @@ class Gatherer:
         config, level = self.frames.results.blend.config, F.col("level")
         names = [F.when(level == title, _name(title)) for title in levels]
         lines = {"mean": "mean"} | band(config.quantile_columns)
-        cells = F.struct(column(config.input.time), *(F.col(v).alias(k) for k, v in lines.items()))
-        groups = (
+        rows = (
             self._table("totals")
             .where(level.isin("all", *levels))
-            .groupBy("level", F.coalesce(*names, F.lit("All")).alias("name"))
-            .agg(F.sort_array(F.collect_list(cells)).alias("cells"), F.sum("mean").alias("size"))
-            .withColumn(
-                "rank", F.row_number().over(Window.partitionBy("level").orderBy(F.desc("size")))
+            .select(
+                "level",
+                F.coalesce(*names, F.lit("All")).alias("name"),
+                column(config.input.time).alias("time"),
+                *(F.col(name).alias(line) for line, name in lines.items()),
             )
-            .where(F.col("rank") <= _GROUPS_A_LEVEL)
-            .select("level", "name", "size", *(F.col("cells")[k].alias(k) for k in lines))
         )
-        rows = [row | {k: plain(row[k]) for k in lines} for row in groups.toArrow().to_pylist()]
-        return sorted(rows, key=lambda row: (["all", *levels].index(row["level"]), -row["size"]))
+        sizes = rows.groupBy("level", "name").agg(F.sum("mean").alias("size"))
+        by_size = Window.partitionBy("level").orderBy(F.desc("size"), "name")
+        ranked = sizes.withColumn("rank", F.row_number().over(by_size))
+        shown = ranked.where(F.col("rank") <= _GROUPS_A_LEVEL).join(rows, ["level", "name"])
+        found = shown.toArrow().to_pandas().sort_values(["rank", "time"])
+        groups = []
+        for title in ["all", *levels]:
+            for name, own in found[found["level"] == title].groupby("name", sort=False):
+                values = {line: plain(own[line]) for line in lines}
+                groups.append({"level": title, "name": name, "size": own["size"].max()} | values)
+        return groups
 
 
 def _name(name: str) -> Any:

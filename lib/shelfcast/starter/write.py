@@ -8,8 +8,8 @@ import yaml
 from pyspark.sql import SparkSession
 
 from shelfcast.config import Config, Input, Section
+from shelfcast.data.delimited import BROKEN
 from shelfcast.data.sources import open_source, spark_faults
-from shelfcast.data.spreadsheets import BROKEN
 from shelfcast.locations import is_catalog_name, is_uri, redact
 from shelfcast.reference import settings
 from shelfcast.starter.guess import guess

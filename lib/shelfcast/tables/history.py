@@ -76,5 +76,5 @@ def prune(store: Store, keep: int) -> list[str]:
     for table in sorted(tables, key=lambda name: (name == "runs", name != "archive")):
         if doomed and table != "forecasts":
             store.delete_runs(table, doomed)
-        store.sql("VACUUM {}", table)
+        store.vacuum(table)
     return doomed

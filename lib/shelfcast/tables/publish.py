@@ -53,7 +53,8 @@ def publish(store: Store, forecasts: DataFrame, over_newer: bool) -> bool:
     try:
         retrying(commit)
     except Exception as error:
-        if f"] {_OVERTAKEN}" in str(error):
+        held, mine = live_run(store.find("forecasts")), live_run(forecasts)
+        if _OVERTAKEN in str(error) and held and mine and held.origin > mine.origin:
             return False
         raise
     return True

@@ -16,6 +16,7 @@ import psutil
 from pyspark.sql import DataFrame
 
 from shelfcast.config import Config
+from shelfcast.data.frames import each_frame
 from shelfcast.data.sales import Sales
 from shelfcast.errors import InputError
 from shelfcast.locations import redact
@@ -60,7 +61,7 @@ class Run:
         """Write what will be read more than once. Serverless Spark has no cache."""
         self._staged += 1
         table = f"{_stage_prefix(self.record['process'])}{self._staged}"
-        for frame in [frames] if isinstance(frames, DataFrame) else frames:
+        for frame in each_frame(frames):
             self.store.append(table, frame)
         return self.store.read(table)
 

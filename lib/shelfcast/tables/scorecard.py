@@ -1,6 +1,5 @@
 """Scoring the forecasts that were really published, against the actuals that have come since."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.data.frames import code, column, from_arrow
+from shelfcast.data.frames import code, column, divide, from_arrow, union
 from shelfcast.data.timeline import Timeline
 from shelfcast.engine.staging import Staged, unpacked
 from shelfcast.tables.runs import records
@@ -34,7 +33,7 @@ def scorecard(
         )
     ]
     scored += [_total_cells(store, staged, timeline, runs, cells, *each) for each in levels.items()]
-    by_step = reduce(DataFrame.unionByName, scored).rollup("level", "step").agg(*_scores())
+    by_step = union(scored).rollup("level", "step").agg(*_scores())
     rows = by_step.where(F.col("level").isNotNull()).toArrow().to_pylist()
     order = ["series", *levels]
     rows.sort(key=lambda row: (order.index(row["level"]), row["step"] or 0))
@@ -50,9 +49,9 @@ def _scores() -> list[Column]:
     return [
         F.count("*").alias("rows"),
         F.sum(F.abs(miss)).alias("missed"),
-        F.try_divide(F.sum(F.abs(miss)), F.sum(F.abs(actual))).alias("wape"),
-        F.try_divide(F.sum(F.abs(F.col("naive") - actual)), compared).alias("naive_wape"),
-        F.try_divide(F.sum(miss), F.sum(F.abs(actual))).alias("bias"),
+        divide(F.sum(F.abs(miss)), F.sum(F.abs(actual))).alias("wape"),
+        divide(F.sum(F.abs(F.col("naive") - actual)), compared).alias("naive_wape"),
+        divide(F.sum(miss), F.sum(F.abs(actual))).alias("bias"),
         F.avg(F.col("inside").cast("double")).alias("coverage"),
     ]
 

@@ -5,20 +5,25 @@ import os
 import random
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from filelock import FileLock
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType
 
-from shelfcast.data.frames import column, from_arrow, quoted
+from shelfcast.data.frames import column, each_frame, from_arrow, with_columns
 from shelfcast.errors import InputError
 from shelfcast.filesystem import file_system
-from shelfcast.locations import is_schema_name, is_uri
+from shelfcast.locations import is_remote, is_schema_name, is_uri, local_path
+from shelfcast.session import delta
+from shelfcast.session.differences import is_local
+from shelfcast.session.sail import in_utc, is_sail
 from shelfcast.tables.schemas import FORMAT, RUN_TABLES
 
 _MARK = "shelfcast.format"
@@ -85,7 +90,7 @@ class Store:
     def _ours(self, table: str) -> DataFrame:
         try:
             frame = self.read(table)
-            written = frame.schema["run_id"].metadata[_MARK]
+            written = delta.column_metadata(frame, self.address(table), "run_id")[_MARK]
         except (AnalysisException, KeyError):
             raise InputError(
                 f"{self.address(table)} exists, and Shelfcast did not write it. "
@@ -98,48 +103,93 @@ class Store:
             )
         return frame
 
-    def write_run(self, table: str, frame: DataFrame, run_id: str) -> None:
-        """Replace one run's rows in one commit, so that a retry leaves no duplicates."""
-        options = {"replaceWhere": f"run_id = '{run_id}'", "mergeSchema": "true"}
-        # Spark Connect names a collation in each type of text, which other Delta readers refuse.
-        texts = [field.name for field in frame.schema if isinstance(field.dataType, StringType)]
-        plain = frame.withColumns({name: column(name).cast("string") for name in texts})
-        marked = plain.withColumn("run_id", F.lit(run_id).cast("string")).withMetadata(
-            "run_id", {_MARK: FORMAT}
-        )
-        retrying(lambda: self._write(table, marked, "overwrite", options, "run_id"))
+    def write_run(self, table: str, frames: DataFrame | list[DataFrame], run_id: str) -> None:
+        """Add a run's rows, whole or in slices. The table gains any column that it lacks."""
+        for frame in each_frame(frames):
+            self._add(table, _marked(frame, run_id))
+
+    def _add(self, table: str, frame: DataFrame) -> None:
+        with self._turn(table):
+            frame, merging = self._with_room(table, frame)
+            retrying(lambda: self._write(table, frame, "append", merging, "run_id"))
 
     def write_rows(
         self, table: str, rows: Iterable[Mapping[str, Any]], schema: pa.Schema, run_id: str
     ) -> None:
+        """Put the driver's rows in place of any that the run has, in one commit."""
         plain = [
             {k: json.dumps(v) if isinstance(v, dict | list) else v for k, v in row.items()}
             for row in rows
         ]
-        frame = from_arrow(self.spark, pa.Table.from_pylist(plain, schema))
-        self.write_run(table, frame.coalesce(1), run_id)
+        # In any other zone, Sail's `replaceWhere` fails on timestamps.
+        spark = in_utc(self.spark) if is_sail(self.spark) else self.spark
+        frame = _marked(from_arrow(spark, pa.Table.from_pylist(plain, schema)).coalesce(1), run_id)
+        options = {"replaceWhere": f"run_id = '{run_id}'"}
+        with self._turn(table):
+            frame, merging = self._with_room(table, frame)
+            retrying(lambda: self._write(table, frame, "overwrite", options | merging, "run_id"))
+
+    def _with_room(self, table: str, rows: DataFrame) -> tuple[DataFrame, dict[str, str]]:
+        """The rows and the writer's options, such that the table takes any new columns."""
+        properties = _properties(rows)
+        if is_sail(self.spark):
+            new = self._unfinished(table)
+            return delta.make_room(rows, self.address(table), new, properties), {}
+        if properties and self.find(table) is not None:
+            self._map_columns(table)
+        return rows, {"mergeSchema": "true"}
+
+    def _map_columns(self, table: str) -> None:
+        """A writer's option turns column mapping on only for a new table."""
+        name, ((key, mode),) = self._sql_name(table), delta.COLUMN_MAPPING.items()
+        held = self.spark.sql(f"DESCRIBE DETAIL {name}").collect()[0].properties
+        if held.get(key) != mode:
+            statement = f"ALTER TABLE {name} SET TBLPROPERTIES ('{key}' = '{mode}')"
+            retrying(lambda: self.spark.sql(statement))
 
     def replace(self, table: str, frame: DataFrame) -> None:
         marked = frame.withMetadata("run_id", {_MARK: FORMAT})
-        self._write(table, marked, "overwrite", {"overwriteSchema": "true"})
+        with self._turn(table):
+            self._write(table, marked, "overwrite", {"overwriteSchema": "true"})
 
     def append(self, table: str, frame: DataFrame) -> None:
         self._write(table, frame, "append", {})
 
     def delete_runs(self, table: str, run_ids: Iterable[str]) -> None:
         listed = ", ".join(f"'{run_id}'" for run_id in run_ids)
-        retrying(lambda: self.sql("DELETE FROM {} WHERE run_id IN " + f"({listed})", table))
+        statement = f"DELETE FROM {self._sql_name(table)} WHERE run_id IN ({listed})"
+        with self._turn(table):
+            retrying(lambda: self.spark.sql(statement).collect())
 
-    def sql(self, statement: str, table: str) -> DataFrame:
-        return self.spark.sql(statement.replace("{}", self._sql_name(table), 1))
+    def vacuum(self, table: str) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def _turn(self, table: str) -> Iterator[None]:
+        """Keep other writers waiting, where that is needed."""
+        yield
 
     def _write(
         self, table: str, frame: DataFrame, mode: str, options: dict[str, str], *partition: str
     ) -> None:
-        if any(re.search(r"[ ,;{}()\n\t=]", name) for name in frame.columns):
-            options = options | {"delta.columnMapping.mode": "name"}
+        options = options | _properties(frame)
         writer = frame.write.format("delta").mode(mode).options(**options)
         self._save(writer.partitionBy(*partition) if partition else writer, table)
+
+
+def _marked(frame: DataFrame, run_id: str) -> DataFrame:
+    """The rows with their run's id, in a column that marks the table as ours."""
+    # Spark Connect names a collation in each type of text, which other Delta readers refuse.
+    texts = [field.name for field in frame.schema if isinstance(field.dataType, StringType)]
+    plain = with_columns(frame, {name: column(name).cast("string") for name in texts})
+    with_id = plain.withColumn("run_id", F.lit(run_id).cast("string"))
+    return with_id.withMetadata("run_id", {_MARK: FORMAT})
+
+
+def _properties(frame: DataFrame) -> dict[str, str]:
+    """What a table needs to hold these columns."""
+    odd = any(re.search(r"[ ,;{}()\n\t=]", name) for name in frame.columns)
+    return delta.COLUMN_MAPPING if odd else {}
 
 
 def retrying(commit: Callable[[], object]) -> None:
@@ -187,13 +237,32 @@ class _Folder(Store):
         return self.address(f"reports/{run_id.replace(':', '~')}.html")
 
     def read(self, table: str) -> DataFrame:
-        return self.spark.read.format("delta").load(self.address(table))
+        return self.spark.read.format("delta").load(
+            delta.delta_path(self.spark, self.address(table))
+        )
 
     def _sql_name(self, table: str) -> str:
-        return f"delta.{quoted(self.address(table))}"
+        return delta.delta_name(self.spark, self.address(table))
+
+    def vacuum(self, table: str) -> None:
+        with self._turn(table):
+            delta.vacuum(self.spark, self.address(table))
+
+    @contextmanager
+    def _turn(self, table: str) -> Iterator[None]:
+        """Sail does not notice another writer's commit, so local engines lock each table."""
+        on_platform = "DATABRICKS_RUNTIME_VERSION" in os.environ  # Its volumes have no locks.
+        if not is_local(self.spark) or is_remote(self.location) or on_platform:
+            yield
+            return
+        folder = Path(local_path(self.location))
+        with FileLock(folder / "_locks" / table):
+            # Should the first write be killed, this shows that the folder is ours.
+            (folder / table / "_delta_log").mkdir(parents=True, exist_ok=True)
+            yield
 
     def _save(self, writer: Any, table: str) -> None:
-        writer.save(self.address(table))
+        writer.save(delta.delta_path(self.spark, self.address(table)))
 
     def _unfinished(self, table: str) -> bool:
         log = self.files.names(f"{self.address(table)}/_delta_log")
@@ -224,7 +293,10 @@ class _Catalog(Store):
             ) from None
 
     def drop(self, table: str) -> None:
-        self.sql("DROP TABLE IF EXISTS {}", table)
+        self.spark.sql(f"DROP TABLE IF EXISTS {self.address(table)}")
+
+    def vacuum(self, table: str) -> None:
+        self.spark.sql(f"VACUUM {self.address(table)}")
 
     def read(self, table: str) -> DataFrame:
         return self.spark.table(self.address(table))

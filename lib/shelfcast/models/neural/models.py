@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from shelfcast.config import Config
-from shelfcast.errors import InputError
+from shelfcast.errors import InputError, MissingExtra
 from shelfcast.models.base import Model, Panel, Predictor, Task, shorter_than
 from shelfcast.models.neural.device import network_device
 
@@ -47,7 +47,7 @@ class Network(Model):
 
     def check(self, config: Config) -> None:
         if not find_spec("keras"):
-            raise InputError("Networks need an extra: pip install 'shelfcast[neural]'.")
+            raise MissingExtra("neural", "A network")
         if self.reuse and config.backtest.folds:
             raise InputError(
                 "A reused network has seen the periods that a backtest would score. "

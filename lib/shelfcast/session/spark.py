@@ -1,4 +1,4 @@
-"""Finding or starting a Spark session. A session that we did not start is never changed."""
+"""Spark with Delta, started on this machine or under spark-submit."""
 
 import os
 import shutil
@@ -7,8 +7,9 @@ import sys
 import psutil
 from pyspark.sql import SparkSession
 
-from shelfcast.errors import SetupError
-from shelfcast.jars import delta_jars
+from shelfcast.errors import Missing
+from shelfcast.session.jars import delta_jars
+from shelfcast.session.machine import threads
 
 DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -32,31 +33,7 @@ _JAVA_OPTIONS = (
 )
 
 
-def session(catalog: bool = False) -> SparkSession:
-    """The active session, else the one that the platform offers, else a local one.
-
-    A local one has a lasting catalog only if asked, since its metastore takes seconds to start.
-    """
-    if active := SparkSession.getActiveSession():
-        return active
-    if "SPARK_REMOTE" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ:
-        return SparkSession.builder.getOrCreate()
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
-        return _submitted()
-    return local(**{"spark.sql.catalogImplementation": "hive"} if catalog else {})
-
-
-def is_classic(spark: SparkSession) -> bool:
-    """Whether the JVM is within reach, as it is not over Spark Connect."""
-    return hasattr(spark, "_jsc")
-
-
-def cores(spark: SparkSession) -> int:
-    """How many tasks can run at once. Spark Connect does not say, so there it is a guess."""
-    return spark.sparkContext.defaultParallelism if is_classic(spark) else 16
-
-
-def _submitted() -> SparkSession:
+def submitted() -> SparkSession:
     """Under spark-submit, add what Delta needs to whatever the command line set."""
     from pyspark import SparkConf, SparkContext
 
@@ -67,13 +44,14 @@ def _submitted() -> SparkSession:
     return SparkSession.builder.config(conf=conf).appName("shelfcast").getOrCreate()
 
 
-def local(**settings: str) -> SparkSession:
+def local(settings: dict[str, str]) -> SparkSession:
     """Spark with Delta on this machine's cores. What the JVM prints goes to a log file."""
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
 
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise SetupError("Spark needs Java 17, 21 or 25. Install it, or run scripts/shelfcast.")
+        raise Missing("java", "Spark needs Java 17, 21 or 25. Install it, or use the Sail engine.")
+    os.environ.pop("SPARK_CONNECT_MODE_ENABLED", None)  # A parent process may have run Sail.
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     conf = SparkConf(loadDefaults=False).setAll(list((_local_settings() | settings).items()))
@@ -82,29 +60,30 @@ def local(**settings: str) -> SparkSession:
         try:
             gateway = launch_gateway(conf, popen_kwargs={"stdout": stream, "stderr": stream})
         except RuntimeError:
-            raise SetupError(
+            raise Missing(
+                "java",
                 "Spark did not start. It needs Java 17, 21 or 25. "
-                "Set SHELFCAST_SPARK_LOG to a file to see what Java says."
+                "Set SHELFCAST_SPARK_LOG to a file to see what Java says.",
             ) from None
     SparkContext._ensure_initialized(gateway=gateway)
     return SparkSession.builder.config(conf=conf).getOrCreate()
 
 
 def _local_settings() -> dict[str, str]:
-    threads = int(os.environ.get("SHELFCAST_CORES", 0)) or usable_cores()
+    cores = threads()
     # Python workers need their share too.
-    heap = min(psutil.virtual_memory().total / 3, max(threads, 2) * 1.5e9)
+    heap = min(psutil.virtual_memory().total / 3, max(cores, 2) * 1.5e9)
     memory = f"{max(1024, int(heap / 2**20))}m"
     return DELTA | {
-        "spark.master": f"local[{threads}]",
+        "spark.master": f"local[{cores}]",
         "spark.app.name": "shelfcast",
         "spark.driver.memory": os.environ.get("SHELFCAST_MEMORY", memory),
         "spark.driver.extraClassPath": str(delta_jars() / "*"),
         "spark.driver.extraJavaOptions": " ".join(_JAVA_OPTIONS),
         "spark.driver.maxResultSize": "0",
-        "spark.python.daemon.module": "shelfcast.worker",
+        "spark.python.daemon.module": "shelfcast.session.worker",
         # Small partitions keep sums and sorts within the CPU's cache.
-        "spark.sql.shuffle.partitions": str(min(32 * threads, 200)),
+        "spark.sql.shuffle.partitions": str(min(32 * cores, 200)),
         "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
         "spark.buffer.pageSize": "4m",
         # A pandas frame under this size goes into the query plan, where every step copies it.
@@ -114,7 +93,7 @@ def _local_settings() -> dict[str, str]:
         # Nothing here skips files by their statistics, which slow every write.
         "spark.databricks.delta.stats.collect": "false",
         # VACUUM lists a table in this many tasks, 10,000 by default.
-        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(threads),
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         # These five save seconds of starting up.
         "spark.sql.icu.caseMappings.enabled": "false",
         "spark.sql.codegen.cache.maxEntries": "2000",
@@ -124,7 +103,3 @@ def _local_settings() -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

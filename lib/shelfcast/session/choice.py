@@ -1,0 +1,63 @@
+"""Finding or starting a session. One that we did not start is never changed."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from pyspark.sql import DataFrame, SparkSession
+
+from shelfcast.errors import InputError
+from shelfcast.locations import is_catalog_name, is_remote, is_schema_name
+from shelfcast.session import sail, spark
+
+_ENGINES = ("sail", "spark")
+
+
+def find_session(inputs: Iterable[object] = (), output: object = None) -> SparkSession:
+    """The inputs' own session, else the active one, else the platform's, else a local one."""
+    inputs = list(inputs)
+    for table in inputs:
+        if isinstance(table, DataFrame):
+            return table.sparkSession
+    active = SparkSession.getActiveSession()
+    if active and not sail.is_sail(active):
+        return active
+    if "SPARK_REMOTE" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return SparkSession.builder.getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return spark.submitted()
+
+    tables = [table for table in inputs if isinstance(table, str)]
+    in_catalog = [table for table in tables if is_catalog_name(table)]
+    if is_schema_name(output):
+        in_catalog.append(str(output))
+    remote = [place for place in (*tables, str(output)) if is_remote(place)]
+    if local_engine(beyond_sail=in_catalog + remote) == "sail":
+        return sail.embedded()
+    # A metastore takes seconds to start, so only a run that names a catalog gets one.
+    return spark.local({"spark.sql.catalogImplementation": "hive"} if in_catalog else {})
+
+
+def local_engine(beyond_sail: list[str]) -> str:
+    """Which engine to start here, given the inputs and outputs that only Spark can reach."""
+    asked = os.environ.get("SHELFCAST_ENGINE", "").lower()
+    if asked and asked not in _ENGINES:
+        raise InputError(f"SHELFCAST_ENGINE should be sail or spark, not '{asked}'.")
+    obstacle = sail.obstacle()
+    if beyond_sail:
+        obstacle = f"{beyond_sail[0]} is no file or folder on this machine, so it needs Spark"
+    if asked == "sail" and obstacle:
+        raise InputError(f"Sail cannot be used: {obstacle}. {sail.USE_SPARK}")
+    if asked == "sail":
+        return "sail"
+    if sail.is_running():  # PySpark serves one kind of session in a process.
+        if obstacle or asked == "spark":
+            raise InputError(
+                f"This process already runs Sail, and {obstacle or 'cannot start Spark too'}. "
+                "Set SHELFCAST_ENGINE=spark before its first run."
+            )
+        return "sail"
+    # Shutting other accounts out of Sail's server is tested on Linux alone.
+    if asked == "spark" or obstacle or sys.platform != "linux":
+        return "spark"
+    return "sail"
