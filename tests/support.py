@@ -12,6 +12,7 @@ import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
 
 from shelfcast.config_file import load
+from shelfcast.data.grid import unpacked
 from shelfcast.data.periods import Periods
 from shelfcast.data.timeline import Clock, Timeline
 from shelfcast.features.calendar import calendar_features
@@ -83,7 +84,8 @@ def grid(spark, settings, history=None, plan=None, as_of=None):
     checked = load(settings)
     inputs = Inputs.read(spark, checked, history=history, plan=plan, as_of=as_of)
     given = checked.input
-    rows = inputs.featured(False).slices[0].join(inputs.catalogue, "series").toArrow().to_pandas()
+    cells = unpacked(inputs.audited.grid, given.group_columns, "y", "lines", *given.ahead_columns)
+    rows = cells.toArrow().to_pandas()
     rows["time"] = inputs.sales.timeline.labels().take(rows["period"].to_numpy()).to_pandas()
     names = given.group_columns | given.ahead_columns | {"time": given.time, "y": given.target}
     rows = ordered(rows.rename(columns=names), [*given.keys, given.time])

@@ -1,18 +1,19 @@
-"""Looking at the data with nothing fitted and nothing written."""
+"""Looking at the data with nothing fitted."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from shelfcast.audit.step import Audited
 from shelfcast.combine.classes import CLASSES, classify
 from shelfcast.config import Config
 from shelfcast.data.frames import each_frame, union
 from shelfcast.data.sources import TableLike
-from shelfcast.data.timeline import Timeline
 from shelfcast.engine.folds import cutoffs
 from shelfcast.engine.packing import Layout
 from shelfcast.engine.staging import Staged
@@ -22,6 +23,7 @@ from shelfcast.progress import Progress
 from shelfcast.session.differences import caching
 from shelfcast.tables.gate import Gate
 from shelfcast.tables.history import list_runs
+from shelfcast.tables.schemas import SCORECARD
 from shelfcast.tables.scorecard import scorecard
 from shelfcast.tables.store import Store
 from shelfcast.tables.totals import levels_of
@@ -35,7 +37,7 @@ def _read(
     history: TableLike | None = None,
     plan: TableLike | None = None,
     as_of: str | None = None,
-) -> Iterator[tuple[Staged, Timeline]]:
+) -> Iterator[tuple[Staged, Audited]]:
     with caching(spark) as cache:
 
         def stage(frames: DataFrame | Iterable[DataFrame]) -> DataFrame:
@@ -45,14 +47,18 @@ def _read(
             inputs = Inputs.read(spark, config, history, plan, as_of, stage)
             for warning in inputs.sales.warnings:
                 progress.warn(warning)
-            yield inputs.staged(False, progress), inputs.sales.timeline
+            yield inputs.staged(False, progress), inputs.audited
 
 
 def score(store: Store, config: Config, progress: Progress) -> list[dict[str, Any]]:
-    """The scorecard of the output's published runs, against the config's history."""
+    """Score the output's published runs against the config's history, and add that scorecard."""
     list_runs(store)
-    with _read(store.spark, config, progress) as (staged, timeline):
-        return scorecard(store, staged, timeline, levels_of(config, staged.frame))
+    with _read(store.spark, config, progress) as (staged, audited):
+        rows = scorecard(store, staged, audited.timeline, levels_of(config, staged.frame))
+    if rows:
+        name = f"score-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+        store.write_rows("scorecard", rows, SCORECARD, name)
+    return rows
 
 
 def inspect(
@@ -63,7 +69,8 @@ def inspect(
     plan: TableLike | None,
     as_of: str | None,
 ) -> dict[str, Any]:
-    with _read(spark, config, progress, history, plan, as_of) as (staged, timeline):
+    with _read(spark, config, progress, history, plan, as_of) as (staged, audited):
+        timeline = audited.timeline
         layout = staged.layout.serving([])
         packed = staged.frame.select(layout.columns)
         codes = packed.mapInArrow(partial(_classes, layout), "code long")
@@ -79,7 +86,8 @@ def inspect(
         "classes": {CLASSES[code]: series for code, series in classes},
         "plan_needed": bool(config.input.ahead_columns),
         "warnings": progress.warnings,
-        "faults": faults,
+        "audit": audited.summary(),
+        "faults": audited.faults + faults,
     }
 
 

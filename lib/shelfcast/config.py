@@ -102,6 +102,8 @@ class Input(Section):
     """The price before any discount."""
     known: Several[str] = ()
     """Columns known ahead: numbers, flags or text."""
+    unplanned: Several[str] = ()
+    """Prices and known columns that the plan leaves out on purpose."""
     attributes: Several[str] = ()
     """Columns fixed per series. Where one changes, the latest value counts."""
     category: str | None = None
@@ -114,6 +116,8 @@ class Input(Section):
     """New columns, as Spark SQL expressions by name."""
     filter: str | None = None
     """A Spark SQL condition that history rows must meet."""
+    confirmed: tuple[dict[str, str], ...] = ()
+    """Findings of the audit that are real, each by any of its keys, its time and its `rule`."""
     wide: Literal["periods", "series"] | None = None
     """What runs across the columns of a wide history table."""
     sheet: str | None = None
@@ -134,6 +138,16 @@ class Input(Section):
         _refuse_repeats([self.time, self.target, *self.attributes], "a column")
         if self.category and self.category not in self.attributes:
             raise ValueError(f"category '{self.category}' must be one of the attributes")
+        for name in self.unplanned:
+            if name not in (ahead := self.ahead_columns.values()):
+                raise ValueError(
+                    f"unplanned: no price or known column '{name}'. {suggest(name, ahead)}"
+                )
+        for entry in self.confirmed:
+            choices = [*self.keys, self.time, "rule"]
+            for name in entry or [""]:
+                if name not in choices:
+                    raise ValueError(f"confirmed: unknown key '{name}'. {suggest(name, choices)}")
         if self.wide == "series" and len(self.keys) != 1:
             raise ValueError("`wide: series` needs exactly one key, to name the column headers")
         if self.timezone and self.timezone not in (zones := available_timezones()):

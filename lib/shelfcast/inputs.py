@@ -2,20 +2,28 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
 
+from shelfcast.audit.findings import MERGED, Finding, as_table, confirm
+from shelfcast.audit.profile import Profile
+from shelfcast.audit.series_rules import dated_ahead
+from shelfcast.audit.spellings import respellings, respelt
+from shelfcast.audit.step import Audited, audit
+from shelfcast.audit.survey import Survey
 from shelfcast.config import SERVICE_LEVELS, Config
-from shelfcast.data.frames import Stage, code, sliced, unstaged
-from shelfcast.data.grid import catalogue, grid, lookalike_keys
+from shelfcast.data.frames import Stage, code, from_arrow, sliced, unstaged
+from shelfcast.data.grid import Grid, catalogue, unpacked
 from shelfcast.data.read import Reader, text_columns
 from shelfcast.data.sales import Sales, read_sales
 from shelfcast.data.sources import TableLike
 from shelfcast.engine.closures import find_closures
 from shelfcast.engine.packing import Layout
-from shelfcast.engine.staging import Staged, pack, tally, with_catalogue
+from shelfcast.engine.staging import Staged, pack_features, tally
 from shelfcast.errors import InputError, count
 from shelfcast.features.build import Featured, calendar_of, feature_table, with_features
 from shelfcast.models.base import Task
@@ -23,7 +31,7 @@ from shelfcast.progress import Progress
 from shelfcast.session.differences import cores, slices
 
 MAX_GRID_CELLS = 100_000_000_000
-_PLAIN_COLUMNS = 8
+_GRID_COLUMNS = 10
 _BUCKET_NUMBERS = 4_000_000
 
 
@@ -32,8 +40,10 @@ class Inputs:
     sales: Sales
     task: Task
     catalogue: DataFrame
-    """A row per series."""
+    """A row per series, before the audit."""
     series: int
+    findings: list[Finding]
+    """What was mended as the rows were read."""
     stage: Stage
 
     @classmethod
@@ -46,40 +56,79 @@ class Inputs:
         as_of: str | None = None,
         stage: Stage = unstaged,
     ) -> "Inputs":
-        reader = Reader(spark, config.input, stage)
+        given = config.input
+        reader = Reader(spark, given, stage)
         sales = read_sales(reader, config, history, plan, as_of)
         calendar = calendar_of(reader, config, sales.timeline)
-        text = frozenset(text_columns(sales.rows, config.input.known_columns))
+        text = frozenset(text_columns(sales.rows, given.known_columns))
         task = Task(config, sales.timeline.seasons, calendar, text)
-        listed = stage(catalogue(sales, config.input))
+
+        listed = stage(catalogue(sales.rows, given))
+        changes = list(respellings(sales.rows, listed, given, task.spec.recent))
+        findings = confirm((finding for finding, _ in changes), given, sales.timeline)
+        if changes := [change for change in changes if change[0].action == MERGED]:
+            sales = replace(sales, rows=respelt(sales.rows, changes))
+            listed = stage(catalogue(sales.rows, given))
+        findings += dated_ahead(sales.dated_ahead, sales.timeline)
+
         series = listed.count()
         _refuse_vast_grid(series, sales.timeline.end)
-        return cls(sales, task, listed, series, stage)
+        return cls(sales, task, listed, series, findings, stage)
 
-    def featured(self, wanted: bool) -> Featured:
-        config, spec = self.task.config, self.task.spec
-        rows = self.sales.rows.withColumn("series", code(config.input.key_columns))
-        parts = sliced(rows, "series", slices(rows.sparkSession, self._numbers(wanted)))
-        grids = [grid(part, config.input, self.sales.timeline, spec.recent) for part in parts]
-        if not wanted:
-            return Featured(grids, tuple(config.input.ahead_columns))
-        return with_features(grids, self.catalogue, config, spec, set(self.task.text), self.stage)
+    @cached_property
+    def audited(self) -> Audited:
+        grid = self.stage(self.catalogue.join(each, "series") for each in self.grids(self.rows))
+        survey = Survey(grid, self.task, self.sales.timeline, self.sales.planned)
+        return audit(survey, self.findings, self.stage)
 
-    def _numbers(self, features: bool) -> int:
-        """Roughly how many numbers the grid holds."""
-        columns = _PLAIN_COLUMNS + 3 * len(self.task.config.input.ahead_columns)
-        if features:
-            columns = 2 * columns + len(self.task.spec.lags) + 4 * len(self.task.spec.windows)
-        return max(self.series * self.sales.timeline.end, self.sales.count) * columns
+    @property
+    def rows(self) -> DataFrame:
+        return self.sales.rows.withColumn("series", code(self.task.config.input.key_columns))
+
+    def grids(self, rows: DataFrame) -> list[DataFrame]:
+        """The grid of these rows before the audit, in slices."""
+        given, sales = self.task.config.input, self.sales
+        grid = Grid(given, sales.timeline, self.task.spec.week, sales.days, Profile(self.task))
+        count, buckets = self._slices_and_buckets(_GRID_COLUMNS + 4 * len(given.ahead_columns))
+        return [grid.of(part, buckets) for part in sliced(rows, "series", count)]
+
+    def _slices_and_buckets(self, columns: int) -> tuple[int, int]:
+        """How many queries, and how many groups in each, for a grid with so many columns."""
+        spark = self.catalogue.sparkSession
+        numbers = self.series * self.sales.timeline.end * columns
+        count = slices(spark, numbers)
+        return count, max(math.ceil(numbers / count / _BUCKET_NUMBERS), 4 * cores(spark))
+
+    @property
+    def _feature_columns(self) -> int:
+        """Roughly how many columns it takes to build the features."""
+        spec, ahead = self.task.spec, self.task.config.input.ahead_columns
+        return 2 * _GRID_COLUMNS + len(spec.lags) + 4 * len(spec.windows) + 8 * len(ahead)
+
+    def _featured(self) -> Featured:
+        config, grid = self.task.config, self.audited.grid
+        lists = ["y", *config.input.ahead_columns]
+        values = [F.nanvl(F.col(name), F.lit(None)).alias(name) for name in lists]
+        count, _ = self._slices_and_buckets(self._feature_columns)
+        cells = [
+            unpacked(part, ["series"], *lists).select("series", "period", *values)
+            for part in sliced(grid, "series", count)
+        ]
+        return with_features(cells, grid, config, self.task.spec, set(self.task.text), self.stage)
 
     def feature_tables(self) -> list[DataFrame]:
         """The `features` table, in slices."""
         task, timeline, given = self.task, self.sales.timeline, self.task.config.input
-        featured = self.featured(wanted=True)
+        featured, keys = self._featured(), self.audited.grid.select("series", *given.key_columns)
         return [
-            feature_table(cells, featured, self.catalogue, task.calendar, timeline, given)
+            feature_table(cells, featured, keys, task.calendar, timeline, given)
             for cells in featured.slices
         ]
+
+    def audit_table(self) -> DataFrame:
+        given, spark = self.task.config.input, self.catalogue.sparkSession
+        keys = to_arrow_schema(self.catalogue.select(*given.key_columns).schema)
+        return from_arrow(spark, as_table(self.audited.findings, keys, given, self.sales.timeline))
 
     def identity(self) -> DataFrame:
         """An empty frame with the keys and the time as the output will have them."""
@@ -89,30 +138,35 @@ class Inputs:
         )
         return keys.withColumn(given.time, F.lit(None).cast(timeline.spark_type)).limit(0)
 
-    def _packed(self, featured: Featured) -> DataFrame:
-        given, timeline = self.task.config.input, self.sales.timeline
-        features = (*featured.ahead, *featured.history)
-        numbers = self._numbers(bool(featured.history)) / len(featured.slices)
-        buckets = max(math.ceil(numbers / _BUCKET_NUMBERS), 4 * cores(self.catalogue.sparkSession))
-        packed = (pack(cells, features, given, timeline, buckets) for cells in featured.slices)
-        return self.stage(with_catalogue(each, self.catalogue, given) for each in packed)
+    def _with_features(self, featured: Featured) -> DataFrame:
+        plain = self.task.config.input.ahead_columns
+        added = tuple(name for name in (*featured.ahead, *featured.history) if name not in plain)
+        count, buckets = self._slices_and_buckets(self._feature_columns)
+        grids = sliced(self.audited.grid, "series", count)
+        return self.stage(
+            grid.join(pack_features(cells, added, buckets), "series")
+            for grid, cells in zip(grids, featured.slices, strict=True)
+        )
 
     def staged(self, features: bool, progress: Progress) -> Staged:
-        timeline = self.sales.timeline
-        featured = self.featured(features)
-        packed = self._packed(featured)
+        timeline, packed = self.sales.timeline, self.audited.grid
+        featured = Featured([], tuple(self.task.config.input.ahead_columns))
+        if features:
+            featured = self._featured()
+            packed = self._with_features(featured)
         counts, changed = tally(packed)
         for warning in self._doubts(packed, counts, changed):
             progress.warn(warning)
         self._refuse_odd_lead_times(packed)
         closures = find_closures(packed, self.task, timeline.origin) if counts["zeros"] else {}
         columns = featured.ahead, featured.history
-        layout = Layout(self.task, timeline.length, *columns, self.sales.planned, closures)
+        layout = Layout(self.audited.task, timeline.length, *columns, self.sales.planned, closures)
         return Staged(packed, layout, counts)
 
     def _doubts(
         self, series: DataFrame, counts: dict[str, int], changed: list[str]
     ) -> Iterator[str]:
+        yield from self.audited.notes
         if changed:
             yield (
                 f"{' and '.join(changed)} changed within {counts['changed_series']:,} series, such "
@@ -121,7 +175,7 @@ class Inputs:
         if counts["unplanned_series"] and self.sales.planned:
             yield (
                 f"The plan lacks some periods of {count(counts['unplanned_series'], 'series')}. "
-                "Those get the regular price, and the usual values of other columns."
+                "Those get the regular price, and are otherwise ordinary."
             )
         if 0 < counts["unseen_series"] < counts["series"]:
             yield (
@@ -129,7 +183,6 @@ class Inputs:
                 f"{self._example(series.where('unseen'))}. Each is forecast as a launch, from "
                 "similar series. If one is no launch, check its spelling."
             )
-        yield from lookalike_keys(series, self.task.config.input)
 
     def _example(self, series: DataFrame) -> str:
         names = self.task.config.input.key_columns

@@ -65,12 +65,8 @@ class Outputs:
     def write_tables(self) -> None:
         """Every table but `forecasts`, `runs` and `report_data`."""
         self._judge_models()
-        run, store = self.run, self.store
         writes = self._large_tables() | self._small_tables()
-        run.wrote = True
-        if run.retried:
-            for name in set(store.tables()) - {"forecasts", "runs"}:
-                store.delete_runs(name, [run.id])
+        self.run.wrote = True
         # A Delta commit is mostly waiting, so several go at once.
         with ThreadPoolExecutor(4) as pool:
             for write in [pool.submit(write) for write in writes.values()]:
@@ -87,6 +83,7 @@ class Outputs:
         tables = {name: self.frames.per_series(name) for name in wanted if wanted[name]}
         if self.levels:
             tables["totals"] = Totals(self.frames.results, self.levels).frame(self.frames.outcomes)
+        tables["audit"] = self.inputs.audit_table()
         if self.config.features.keep:
             tables["features"] = self.inputs.feature_tables()
         return {
@@ -124,8 +121,8 @@ class Outputs:
         for report in reports:
             self.run.progress.warn(report)
 
-    def go_live(self, backfill: bool, force: bool) -> None:
-        """Sets the run's outcome."""
+    def go_live(self, faults: list[str], backfill: bool, force: bool) -> None:
+        """Sets the run's outcome. `faults` are the audit's."""
         run, store, timeline = self.run, self.store, self.timeline
         forecasts, previous = run_forecasts(store, self.config, run.id), None
         if (published := store.find("forecasts")) is not None and (live := live_run(published)):
@@ -134,14 +131,14 @@ class Outputs:
             elif not force:
                 return self._stay_back(backfill)
         gate = Gate(self.staged, timeline, self.config, previous, run.progress.warn)
-        faults = gate.history_faults() + gate.forecast_faults(forecasts)
+        faults = faults + gate.history_faults() + gate.forecast_faults(forecasts)
         if faults and not force:
             return run.refuse(faults)
         for fault in faults:
             run.progress.warn(f"Published by force. {fault}")
         if not publish(store, forecasts, over_newer=force):
             return self._stay_back(backfill)
-        run.record["outcome"] = "published"
+        run.published(self.config)
         return None
 
     def _stay_back(self, backfill: bool) -> None:
@@ -149,7 +146,8 @@ class Outputs:
             self.run.record["outcome"] = "backfilled"
         else:
             origin = self.run.record["origin"]
-            self.run.refuse([f"Its history ends at {origin}, before that of the live forecast."])
+            fault = f"Its history ends at {origin}, before that of the live forecast."
+            self.run.refuse([f"{fault} If the live one is at fault, `rollback` undoes it."])
 
     def write_report(self) -> None:
         """The forecast is settled by now, so a fault here is only a warning."""
@@ -182,6 +180,7 @@ class Outputs:
             "horizon": self.config.horizon,
             "metric": self.config.metric,
             **{name: self.run.record[name] for name in kept},
+            "audit": self.inputs.audited.summary(),
             "classes": {name: series for name, series in classes.items() if name != "all"},
             "models": [row for row in self.metrics if row["demand_class"] == "all"],
         }

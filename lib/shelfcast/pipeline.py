@@ -13,6 +13,7 @@ from shelfcast.outputs import Outputs
 from shelfcast.progress import Progress
 from shelfcast.result import Result
 from shelfcast.tables.frames import Frames
+from shelfcast.tables.history import refuse_other_subject
 from shelfcast.tables.publish import refuse_other_keys
 from shelfcast.tables.results import Results
 from shelfcast.tables.runs import Run
@@ -41,11 +42,15 @@ def forecast(request: Request, store: Store, progress: Progress) -> Result:
         with progress.step("reading"):
             inputs = read(run.stage)
             refuse_other_keys(store, existing, inputs.identity())
+            if request.publish and not request.force:
+                refuse_other_subject(store, config, inputs.sales.timeline.periods.name)
         for warning in inputs.sales.warnings:
             progress.warn(warning)
 
+        with progress.step("auditing"):
+            faults = inputs.audited.faults
         features = not models or any(model.uses_features for model in models.values())
-        with progress.step("building features" if features else "filling the grid"):
+        with progress.step("building features" if features else "counting"):
             staged = inputs.staged(features, progress)
 
         field = train(staged, models, run.saved_network, progress)
@@ -61,9 +66,11 @@ def forecast(request: Request, store: Store, progress: Progress) -> Result:
             outputs.write_tables()
         if request.publish:
             with progress.step("publishing"):
-                outputs.go_live(request.as_of is not None, request.force)
+                outputs.go_live(faults, request.as_of is not None, request.force)
         else:
             run.record["outcome"] = "backtested"
+            for fault in faults:
+                progress.warn(fault)
         with progress.step("reporting"):
             outputs.write_report()
     return Result(config, outputs.summary(), store, read)

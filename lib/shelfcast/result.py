@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from shelfcast.config import Config
 from shelfcast.data.frames import code, quoted, union, with_columns
+from shelfcast.data.grid import unpacked
 from shelfcast.errors import InputError, suggest
 from shelfcast.inputs import Inputs
 from shelfcast.report.charts import band, forecast_chart
@@ -75,8 +76,12 @@ class Result:
         if not future["forecast"]:
             raise InputError(f"There is no series {', '.join(map(str, keys))}.")
         inputs = self._read()  # The output holds no history.
-        timeline, cells = inputs.sales.timeline, union(inputs.featured(False).slices)
-        history = {row.period: row.y for row in cells.where(F.col("series") == series).collect()}
+        timeline, grids = (
+            inputs.sales.timeline,
+            inputs.grids(inputs.rows.where(F.col("series") == series)),
+        )
+        cells = unpacked(union(grids), [], "y").where(~F.isnan("y"))
+        history = {row.period: row.y for row in cells.collect()}
         lines = {"mean": "forecast"} | band(quantiles)
         values = {line: future[name] for line, name in lines.items()}
         values["history"] = [history.get(period) for period in range(timeline.length)]

@@ -44,6 +44,13 @@ def data_lines(counts: dict[str, int], classes: dict[str, int], frequency: str) 
     ]
 
 
+def audit_line(audit: list[dict[str, Any]]) -> str:
+    parts = [
+        f"{each['rule'].replace('_', ' ')}: {each['findings']:,} {each['action']}" for each in audit
+    ]
+    return f"Audit: {'; '.join(parts) or 'nothing in doubt'}"
+
+
 def shown(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
@@ -79,6 +86,7 @@ def summary_text(summary: dict[str, Any]) -> str:
     lines = [
         headline(summary),
         *data_lines(summary["counts"], summary["classes"], summary["frequency"]),
+        audit_line(summary["audit"]),
         "",
         table_text(headers, rows),
         "",
@@ -96,6 +104,7 @@ def check_text(seen: dict[str, Any]) -> str:
         f"Seasons: {', '.join(str(m) for m in seen['seasons'] if m > 1) or 'none'}",
         f"Backtest: {count(seen['folds'], 'fold')}",
         *data_lines(counts, seen["classes"], frequency),
+        audit_line(seen["audit"]),
     ]
     if seen["plan_needed"]:
         covered = counts["series"] - counts["unplanned_series"]

@@ -113,10 +113,11 @@ def test_a_promotion_ends_with_the_history_and_a_rise_does_not(spark):
 
 
 def test_a_short_plan_is_dated_as_the_history_is_and_a_stray_key_is_named(spark):
-    history = sales(days=31).assign(date=lambda f: [f"{day:%d.%m.%Y}" for day in f["date"]], deal=0)
+    history = sales(days=31).assign(date=lambda f: [f"{day:%d.%m.%Y}" for day in f["date"]])
+    history["deal"] = history.index % 9 == 0
     plan = pd.DataFrame({"store": "s0", "item": ["i0", "io"], "date": "02.02.2024", "deal": 1})
     rows, _ = grid(spark, config(known=["deal"]), history, plan)
-    assert set(rows.query("deal == 1")["date"]) == {date(2024, 2, 2)}
+    assert set(rows[rows["units"].isna() & (rows["deal"] == 1)]["date"]) == {date(2024, 2, 2)}
     warnings = shelfcast.check(config(known=["deal"]), history, plan, spark)["warnings"]
     assert "No sales are known for 1 series, such as store=s0, item=io." in warnings[-1]
 
@@ -128,9 +129,3 @@ def test_stock_outs_are_unknown_and_a_backfill_sees_nothing_later(spark):
     rows, _ = grid(spark, config(1, keys=["item"], in_stock="shelf"), history, as_of="4")
     assert_array_equal(rows["units"], [5, NAN, 5, 5, NAN])
     assert rows["lines"].iloc[-1] == 0
-
-
-def test_names_that_look_alike_are_pointed_out(spark):
-    history = sales(days=9).replace({"s1": "S0\u00a0"})
-    (warning,) = shelfcast.check(config(), history, spark=spark)["warnings"]
-    assert "In 'store', 2 names look like another, such as 'S0\\xa0' and 's0'" in warning

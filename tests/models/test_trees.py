@@ -78,3 +78,13 @@ def test_an_empty_shelf_at_the_origin_only_makes_the_steps_longer():
     after = panel(np.pad(y, ((0, 0), (0, 4)), constant_values=np.nan), features=True)
     trees = Xgboost().fit(before)
     assert_allclose(trees.predict(after).mean[:, :3], trees.predict(before).mean[:, 4:])
+
+
+def test_a_series_that_is_often_negative_leaves_the_others_alone():
+    random = np.random.default_rng(0)
+    y = random.poisson(30, (12, 120)).astype(float)
+    groups = {"key_0": np.zeros(13, int), "key_1": np.arange(13)}
+    data = panel(np.vstack([y, random.normal(-5, 20, 120)]), groups=groups, features=True)
+    mixed, alone = (attempt(Xgboost(), each).values for each in (data, data.take(slice(12))))
+    assert_allclose(mixed[:, :12], alone)
+    assert mixed[1, 12].mean() < 0

@@ -36,6 +36,7 @@ def outputs(spark, tmp_path_factory):
     rows["price"] = np.where(rows["promo"], 1.99, 2.56)
     rows["group"] = rows["item"].isin(["i0", "i1"]).map({True: "small", False: "large"})
     rows.loc[40:75, "units"] = 0
+    rows.loc[300, "units"] = 99999
     rows.drop(index=[200, 201]).to_csv(folder / "sales.csv", index=False)
     settings = config(
         history="sales.csv",

@@ -1,3 +1,5 @@
+from datetime import date
+
 import pandas as pd
 import pytest
 
@@ -17,7 +19,10 @@ def scaled(rows, factor):
 HISTORIES = {
     "half the rows": (SALES[~LAST | (SALES["item"] < "i2")], "2024-03-24, looks half loaded"),
     "half the sales": (scaled(LAST, 0.3), "units sold, against a usual"),
-    "loaded twice": (pd.concat([SALES, SALES[LAST]]), "looks loaded twice"),
+    "a load dated a month ahead": (
+        SALES.assign(date=SALES["date"].mask(LAST, date(2024, 4, 24))),
+        "No row is dated between 2024-03-23 and 2024-04-24",
+    ),
     "a vanished store": (SALES[~(STORE & LATELY)], "store s1 has no rows after 2024-03-20"),
     "a peak": (scaled(LATELY, 4), None),
     "one store shut on Sundays": (SALES[~(STORE & SUNDAY)], None),

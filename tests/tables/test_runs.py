@@ -10,12 +10,14 @@ import tarfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
 import yaml
 
 import shelfcast
+from shelfcast.errors import SetupError
 from shelfcast.report.page import stored_page
 from shelfcast.session.sail import is_sail
 from shelfcast.tables import history
@@ -64,6 +66,84 @@ def test_a_retry_leaves_no_duplicates_and_a_backfill_stays_back(spark, output):
     # Nor does the commit itself let an older origin through, should a newer run overtake it.
     assert not publish(open_store(spark, output), backfill.forecasts, over_newer=False)
     assert live(output) == "old"
+
+
+def total(output, table="forecasts", run_id="old"):
+    return delta(output, table).query("run_id == @run_id")["mean"].sum()
+
+
+def test_a_published_run_changes_only_when_its_retry_is_published(spark, output):
+    first = total(output)
+    with pytest.raises(shelfcast.InputError, match=r"Run old~.* was not published"):
+        shelfcast.run(
+            SETTINGS, sales().eval("units = units * 1000"), None, output, spark, run_id="old"
+        )
+    assert total(output) == total(output, "archive") == pytest.approx(first)
+    assert outcomes(output)["old"] == "published"
+    shelfcast.run(SETTINGS, sales().eval("units = units * 2"), None, output, spark, run_id="old")
+    assert live(output) == "old" and sorted(outcomes(output).values()) == ["published", "refused"]
+    assert [total(output), total(output, "archive")] == pytest.approx([2 * first] * 2, rel=0.01)
+
+
+@pytest.mark.sail
+@pytest.mark.full
+def test_a_retry_that_fails_at_any_write_leaves_one_whole_run(
+    spark, published, tmp_path, monkeypatch
+):
+    real, first, doubled = Store._write, total(published), sales().eval("units = units * 2")
+    for failing in itertools.count():
+        output, writes = shutil.copytree(published, tmp_path / str(failing)), itertools.count()
+
+        def write(*arguments, failing=failing, writes=writes):
+            if next(writes) == failing:
+                raise OSError("it broke")
+            real(*arguments)
+
+        monkeypatch.setattr(Store, "_write", write)
+        with suppress(OSError):
+            shelfcast.run(SETTINGS, doubled, output=output, spark=spark, run_id="old", quiet=True)
+        run_id = live(output)
+        assert total(output, run_id=run_id) == pytest.approx(total(output, "archive", run_id))
+        assert round(total(output, run_id=run_id) / first, 1) in (1, 2)
+        if next(writes) <= failing:
+            break
+    assert failing > 15 and outcomes(output) == {"old": "published"}
+
+
+@pytest.mark.parametrize("other", [{"target": "revenue"}, {"frequency": "week"}])
+def test_another_target_or_frequency_does_not_replace_the_live_forecast(spark, output, other):
+    history = sales().eval("revenue = units * 2")
+    with pytest.raises(shelfcast.InputError, match="is of units by day, and this run's is of"):
+        shelfcast.run(quick(**other), history, output=output, spark=spark)
+    assert live(output) == "old"
+
+
+def test_prune_counts_published_runs_and_keeps_their_scores(spark, output):
+    for run_id, days in (("monday", 85), ("tuesday", 86), ("wednesday", 87)):
+        shelfcast.run(SETTINGS, sales(days=days), output=output, spark=spark, run_id=run_id)
+    shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id="trial", publish=False)
+    store = open_store(spark, output)
+    assert history.prune(store, keep=2) == ["monday", "old"]
+    assert "monday" in set(delta(output, "scorecard")["run_id"])
+    assert history.rollback(store) == "tuesday"
+
+
+def test_a_column_with_a_space_joins_an_output_that_exists(spark, tmp_path):
+    rows = sales().assign(**{"Item group": lambda f: f["item"] < "i1"})
+    shelfcast.run(quick(), rows, output=tmp_path, spark=spark)
+    shelfcast.run(quick(attributes=["Item group"]), rows, output=tmp_path, spark=spark)
+    assert set(delta(tmp_path, "totals")["Item group"].dropna()) == {"true", "false"}
+
+
+def test_a_full_disk_is_one_line_that_names_the_folder(spark, output, monkeypatch):
+    def write(*arguments):
+        with open("/dev/full", "w") as full:
+            full.write("rows")
+
+    monkeypatch.setattr(Store, "_write", write)
+    with pytest.raises(SetupError) as caught:
+        shelfcast.run(SETTINGS, sales(), output=output, spark=spark)
+    assert str(caught.value) == f"Cannot write to {output}: no space left on device."
 
 
 @pytest.mark.full

@@ -3,6 +3,8 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 import shelfcast
+from shelfcast.tables.export import export
+from shelfcast.tables.store import open_store
 from support import delta, quick, sales
 
 
@@ -16,7 +18,10 @@ def test_the_scorecard_equals_a_pandas_calculation(spark, tmp_path):
     ]
     shelfcast.run(settings, output=out, spark=spark, as_of="2024-03-01")  # It never goes live.
     found = pd.DataFrame(shelfcast.score(settings, out, spark))
-    assert delta(out, "scorecard").query("level == 'series'")["rows"].max() == 17
+    stored = delta(out, "scorecard").query("level == 'series'").groupby("through")["rows"].max()
+    assert stored.to_dict() == {"2024-03-05": 17, "2024-03-10": 69}
+    export(open_store(spark, out), tmp_path / "scores.csv", "scorecard", None, None)
+    assert set(pd.read_csv(tmp_path / "scores.csv")["through"]) == {"2024-03-10"}
 
     rows = delta(out, "archive").merge(history)
     rows = rows[rows["run_id"].isin([run.run_id for run in runs])]

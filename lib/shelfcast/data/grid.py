@@ -1,19 +1,26 @@
-"""A row for every series and period, from its first row to the end of the horizon."""
+"""A cell for every series and period, from its first row to the end of the horizon."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
 
-from pyspark.sql import Column, DataFrame, Window, WindowSpec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, GroupedData, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
-from shelfcast.data.frames import code, divide, folded, union
+from shelfcast.data import gaps
+from shelfcast.data.block import COUNT_TYPES, Block, flat
+from shelfcast.data.frames import code, divide
 from shelfcast.data.read import text_columns
-from shelfcast.data.sales import Sales
 from shelfcast.data.timeline import Timeline
+from shelfcast.session.differences import hash_of
 
 # Text is carried as a hash small enough to be exact in a 32-bit float.
 _TEXT_CODES = 2**24
-_KEYS_COMPARED = 200_000
+_NOTHING_ON = ("0", "none", "no", "false", "-")
 
 
 def in_order() -> WindowSpec:
@@ -24,7 +31,7 @@ def so_far() -> WindowSpec:
     return in_order().rowsBetween(Window.unboundedPreceding, Window.currentRow)
 
 
-def catalogue(sales: Sales, given: Input) -> DataFrame:
+def catalogue(rows: DataFrame, given: Input) -> DataFrame:
     """A row per series: its number, its keys and its latest attributes."""
     attributes = given.attribute_columns
     latest = [
@@ -33,45 +40,96 @@ def catalogue(sales: Sales, given: Input) -> DataFrame:
     ]
     changing = [F.when(F.min(name) != F.max(name), user) for name, user in attributes.items()]
     changed = F.array_compact(F.array(*changing).cast("array<string>")).alias("changed")
-    series = sales.rows.groupBy(*given.key_columns).agg(F.count("*"), *latest, changed)
-    return series.select(code(given.key_columns).alias("series"), *given.group_columns, "changed")
+    series = rows.groupBy(*given.key_columns).agg(F.count("*"), *latest, changed)
+    groups = F.array(*(code([name]) for name in given.group_columns)).cast("array<long>")
+    number = code(given.key_columns).alias("series")
+    return series.select(number, *given.group_columns, "changed", groups.alias("groups"))
 
 
-def lookalike_keys(series: DataFrame, given: Input) -> Iterator[str]:
-    """Keys stay as typed, so two spellings of one name are two series. This tells of them."""
-    if not (keys := sorted(text_columns(series, given.key_columns))):
-        return
-    each = (series.select(F.lit(key).alias("key"), F.col(key).alias("value")) for key in keys)
-    pairs = union(each).distinct().limit(_KEYS_COMPARED)
-    found = pairs.toArrow().to_pandas().sort_values("value")
-    plain = found["value"].str.normalize("NFKC").map(folded).str.rstrip(".")
-    for key, own in found.assign(plain=plain).groupby("key"):
-        if len(
-            twins := own[own.duplicated("plain", keep=False)].sort_values("plain", kind="stable")
-        ):
-            first, second = twins["value"].iloc[:2]
-            yield (
-                f"In '{given.key_columns[key]}', {len(twins):,} names look like another, such as "
-                f"{first!a} and {second!a}. Each is a series of its own."
-            )
+class Describer(Protocol):
+    """Adds columns of its own to each series, while its cells are at hand."""
+
+    @property
+    def types(self) -> dict[str, str]: ...
+
+    def __call__(self, block: Block) -> dict[str, pa.Array]: ...
 
 
-def grid(rows: DataFrame, given: Input, timeline: Timeline, recent: int) -> DataFrame:
-    """`series`, `period`, `y`, the prices and known columns, and the `lines` and `returns` behind.
+@dataclass(frozen=True)
+class Grid:
+    given: Input
+    timeline: Timeline
+    week: int
+    days: np.ndarray | None
+    """If periods are summed from days that may be unknown: each one's days, by weekday."""
+    describer: Describer
 
-    `y` is null where demand is unknown, and over the horizon. The `recent` last periods show the
-    regular price.
-    """
-    rows = rows.repartition("series")
-    text = text_columns(rows, given.known_columns)
-    summed = rows.groupBy("series", "period").agg(
-        _demand(given).alias("y"),
-        F.count("*").cast("int").alias("lines"),
-        F.count_if(F.col("y") < 0).cast("int").alias("returns"),
-        *(_price(name).alias(name) for name in given.prices),
-        *(_known(name, name in text).alias(name) for name in given.known_columns),
-    )
-    return _filled(summed, given, text, timeline, recent)
+    def of(self, rows: DataFrame, buckets: int) -> DataFrame:
+        """A row per series, with its counts, and lists of `period`, `y`, and the other columns.
+
+        `y` is NaN where demand is unknown, and over the horizon. The columns known ahead are NaN
+        where no row gives them. `lines` counts the rows, and `copies` how often each is there.
+        """
+        types = {"series": "long", "period": "array<int>"} | self._lists | COUNT_TYPES
+        types |= {"returns": "long"} | self.describer.types
+        schema = ", ".join(f"{name} {kind}" for name, kind in types.items())
+        return in_buckets(self._summed(rows), buckets).applyInArrow(
+            lambda cells: self._packed(cells).select(list(types)), schema
+        )
+
+    @property
+    def _lists(self) -> dict[str, str]:
+        numbers = dict.fromkeys(["y", *self.given.ahead_columns], "array<double>")
+        return numbers | {"lines": "array<int>", "copies": "array<int>"}
+
+    def _summed(self, rows: DataFrame) -> DataFrame:
+        given = self.given
+        text = text_columns(rows, given.known_columns)
+        line = hash_of(*(F.col(name) for name in ("time", "y", *given.ahead_columns)))
+        lines = F.count("*").cast("int")
+        in_pairs = F.when(F.bit_xor("line") == 0, 2).otherwise(1)
+        sums = [
+            _demand(given).alias("y"),
+            lines.alias("lines"),
+            F.when(F.min("line") == F.max("line"), lines).otherwise(in_pairs).alias("copies"),
+            F.count_if(F.col("y") < 0).cast("int").alias("returns"),
+            *(_price(name).alias(name) for name in given.prices),
+            *((F.max if name in text else F.avg)(name).alias(name) for name in given.known_columns),
+        ]
+        if self.days is not None:
+            sums.append(F.collect_set(F.when(~F.col("planned"), F.col("day"))).alias("days"))
+        coded = {name: _text_code(name) for name in text}
+        return rows.withColumns(coded | {"line": line}).groupBy("series", "period").agg(*sums)
+
+    def _packed(self, cells: pa.Table) -> pa.Table:
+        block, row = Block.of_cells(cells, self._lists, self.timeline.length, self.timeline.end)
+        if self.given.gaps == "zero":
+            gaps.fill_with_zeros(block)
+        elif self.days is None:
+            gaps.close_times_never_traded(block, self.week)
+        else:
+            days = cells["days"].combine_chunks()
+            cell = pc.list_parent_indices(days).to_numpy()
+            period = cells["period"].to_numpy()[cell]
+            past = period < block.length
+            listed = row[cell][past], period[past], flat(days)[past].astype(int)
+            gaps.complete_part_periods(block, *listed, self.days)
+        returns = np.bincount(row, cells["returns"].to_numpy()).astype(np.int64)
+        columns = block.lists() | block.counts(bool(self.given.ahead_columns))
+        return pa.table(
+            {"series": block.series, "returns": returns} | columns | self.describer(block)
+        )
+
+
+def in_buckets(cells: DataFrame, buckets: int) -> GroupedData:
+    """Groups of whole series. Sail drops a mere `repartition` and sort before Python is called."""
+    bucket = F.pmod("series", F.lit(buckets)).cast("int")
+    return cells.withColumn("bucket", bucket).groupBy("bucket")
+
+
+def unpacked(series: DataFrame, kept: Iterable[str | Column], *lists: str) -> DataFrame:
+    """A row for each `period` of each series, with the values of the named lists."""
+    return series.select(*kept, F.inline(F.arrays_zip("period", *lists)))
 
 
 def _demand(given: Input) -> Column:
@@ -92,54 +150,8 @@ def _price(name: str) -> Column:
     )
 
 
-def _known(name: str, text: bool) -> Column:
-    if text:
-        return F.pmod(F.xxhash64(F.max(name)), F.lit(_TEXT_CODES)).cast("double")
-    return F.avg(name)
-
-
-def _filled(
-    summed: DataFrame, given: Input, text: set[str], timeline: Timeline, recent: int
-) -> DataFrame:
-    """Each row is repeated up to the next, so that no column shows whether a row existed."""
-    origin = timeline.origin
-    usual = {name: _usual(name, name in text, origin) for name in given.known_columns}
-    usual |= {name: _regular(name, origin, recent) for name in given.prices}
-    spread = summed.select(
-        "*",
-        *(F.last(name, True).over(so_far()).alias(f"last_{name}") for name in given.prices),
-        *(value.alias(f"usual_{name}") for name, value in usual.items()),
-        F.lead("period", 1, timeline.end).over(in_order()).alias("next"),
-    ).withColumn("slot", F.explode(F.sequence("period", F.col("next") - 1)))
-    existed, future = F.col("slot") == F.col("period"), F.col("slot") > origin
-    absent = F.when(~future, 0.0) if given.gaps == "zero" else F.lit(None)
-
-    def ahead(name: str) -> Column:
-        past, unplanned = F.col(name), F.col(f"usual_{name}")
-        if name in given.prices:  # A rise lasts, but a promotion must not run on for ever.
-            past = F.col(f"last_{name}")
-            unplanned = F.greatest(past, unplanned)
-        planned = F.coalesce(F.when(existed, F.col(name)), unplanned)
-        return F.when(future, planned).otherwise(past).alias(name)
-
-    return spread.select(
-        "series",
-        F.col("slot").alias("period"),
-        F.when(existed, F.col("y")).otherwise(absent).alias("y"),
-        *(F.when(existed, F.col(name)).otherwise(0).alias(name) for name in ("lines", "returns")),
-        *(ahead(name) for name in given.ahead_columns),
-    )
-
-
-def _regular(price: str, origin: int, recent: int) -> Column:
-    """The upper quartile of a series' recent prices, which promotions seldom reach."""
-    lately = F.when(F.col("period").between(origin - recent + 1, origin), F.col(price))
-    return F.percentile(lately, 0.75).over(Window.partitionBy("series"))
-
-
-def _usual(name: str, text: bool, origin: int) -> Column:
-    """A series' median or commonest value in the history. Blank, where most values are."""
-    past = F.col("period") <= origin
-    value, whole = F.when(past, F.col(name)), Window.partitionBy("series")
-    middle = F.mode(value, deterministic=True) if text else F.percentile(value, 0.5)
-    return F.when(2 * F.count(value).over(whole) > F.count_if(past).over(whole), middle.over(whole))
+def _text_code(name: str) -> Column:
+    """A number for each word, which is 0 for the words that say that nothing is on."""
+    word = F.col(name)
+    number = F.pmod(hash_of(word), F.lit(_TEXT_CODES))
+    return F.when(F.lower(word).isin(*_NOTHING_ON), 0).when(word.isNotNull(), number).cast("double")

@@ -43,6 +43,9 @@ def looks_numeric(shapes: Sequence[Shape]) -> bool:
     filled = [shape for shape in shapes if shape.shape not in BLANKS]
     if any(re.fullmatch(r"09+", shape.shape) for shape in filled):
         return False
+    digits = {shape.shape for shape in filled if marks(shape.shape)}
+    if digits == {"0"} and any(shape.shape not in ("0", *FLAGS) for shape in filled):
+        return False  # Codes, with 0 for none.
     numeric = sum(shape.rows for shape in filled if marks(shape.shape) or shape.shape in FLAGS)
     return numeric >= 0.95 * sum(shape.rows for shape in filled)
 

@@ -187,7 +187,11 @@ def _day_of_month(days: np.ndarray) -> int | None:
     """The day of the month that every date falls on, where short months allow it."""
     dates = pd.DatetimeIndex(days)
     day = _MONTH_END if dates.is_month_end.all() else int(dates.day.max())
-    return day if (dates.day == np.minimum(day, dates.days_in_month)).all() else None
+    # Some systems date every February the 28th, in leap years too.
+    in_february = (dates.month == 2) & (dates.day == 28) & (day > 28)
+    return (
+        day if ((dates.day == np.minimum(day, dates.days_in_month)) | in_february).all() else None
+    )
 
 
 def _refuse_mixed_conventions(days: np.ndarray, weekdays: np.ndarray) -> None:
@@ -258,3 +262,28 @@ def stray(stamps: np.ndarray, rows: np.ndarray) -> int | None:
         if beyond <= 3 or (share[gap] if early else 1 - share[gap]) < 0.01:
             return int(order[0 if early else -1])
     return None
+
+
+def thin_tail(stamps: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Which stamps lie well after the last full period, with too few rows in all to be one."""
+    unit: Unit = "day" if stamps.dtype.kind == "M" else "number"
+    times, position = np.unique(_units(stamps, unit), return_inverse=True)
+    if len(times) < 8:
+        return np.zeros(len(stamps), bool)
+    at_time, gaps = np.bincount(position, rows), np.diff(times)
+    later = at_time[::-1].cumsum()[::-1][1:]
+    usual = np.median(at_time[-60:][at_time[-60:] >= at_time[-60:].max() / 20])
+    far = (gaps >= max(1.5 * np.median(gaps), 7 if unit == "day" else 3)) & (later <= usual / 4)
+    return position > far.argmax() if far.any() else np.zeros(len(stamps), bool)
+
+
+def days_by_weekday(days: Periods, periods: Periods, first: int, length: int) -> np.ndarray:
+    """For each of `length` periods, how many of the finer `days` it has, by weekday."""
+    start, end = days.index(periods.starts(np.array([first, first + length])))
+    finer = np.arange(start - 1, end + 1)
+    period = periods.index(days.labels(finer)) - first
+    inside = (period >= 0) & (period < length)
+    weekdays = 7 if days.name == "day" else 1
+    counts = np.zeros((length, weekdays))
+    np.add.at(counts, (period[inside], finer[inside] % weekdays), 1)
+    return counts

@@ -32,17 +32,20 @@ class Reader:
         return self._read(table, "history", roles, kinds, optional=())
 
     def plan(self, table: TableLike, history: DataFrame) -> Source:
-        """The plan, typed like the history. It may leave out attributes and whole columns."""
+        """The plan, typed like the history. It may leave out attributes."""
         given = self.given
-        roles = given.group_columns | {"time": given.time} | given.ahead_columns
+        planned = {
+            k: name for k, name in given.ahead_columns.items() if name not in given.unplanned
+        }
+        roles = given.group_columns | {"time": given.time} | planned
         text = text_columns(history, given.known_columns)
         kinds: dict[str, Kind] = {
             name: "flag" for ours, name in given.known_columns.items() if ours not in text
         }
-        optional = set(roles.values()) - {*given.keys, given.time}
+        optional = set(given.attributes) - {*given.keys, *planned.values()}
         source = self._read(table, "plan", roles, kinds, optional)
         like_history = {
-            name: F.col(name).try_cast(history.schema[name].dataType)
+            name: _like(name, source.frame.schema[name].dataType, history.schema[name].dataType)
             for name in source.frame.columns
             if name != "time"
         }
@@ -69,10 +72,16 @@ class Reader:
         else:
             operands = _mentioned(source.frame.columns, [*given.derive.values(), condition or ""])
             frame = pinned(source, [*roles.values(), *operands], self.stage, given.encoding)
-        frame = self._computed(self._joined(frame, roles), kinds, source, condition, role == "plan")
+        # A plan lacks the sales that many expressions need, so it need only derive what it uses.
+        needed = set(given.derive)
+        if role == "plan":
+            needed &= set(roles.values()) - {*optional, *source.frame.columns}
+        frame = self._computed(self._joined(frame, roles), kinds, source, condition, needed)
         for name in roles.values():
             if name not in frame.columns and name not in optional:
                 hint = suggest(name, [name for name in source.frame.columns if name[:1] != "_"])
+                if role == "plan" and name in given.ahead_columns.values():
+                    hint += " If the plan leaves it out on purpose, list it in `input.unplanned`."
                 raise InputError(f"{source.name} has no column '{name}'. {hint}")
         roles = {ours: name for ours, name in roles.items() if name in frame.columns}
         kinds = {name: kind for name, kind in kinds.items() if name in roles.values()}
@@ -93,7 +102,7 @@ class Reader:
         kinds: dict[str, Kind],
         source: Source,
         condition: str | None,
-        lenient: bool,
+        needed: set[str],
     ) -> DataFrame:
         """Add derived columns and apply the filter, once what they mention has its real type."""
         given = self.given
@@ -104,14 +113,22 @@ class Reader:
         }
         frame = typed(frame, operands, given, source.separator, self.days)
         for name, expression in given.derive.items():
-            with spark_faults(f"input.derive.{name} does not work"):
+            with spark_faults(f"input.derive.{name} does not work on {source.name}"):
                 try:
                     frame = _analysed(frame.withColumn(name, F.expr(expression)))
                 except Exception:
-                    if not lenient:  # A plan lacks the sales that many expressions need.
+                    if name in needed:
                         raise
         with spark_faults("input.filter does not work"):
             return _analysed(frame.where(condition)) if condition else frame
+
+
+def _like(name: str, kind: T.DataType, wanted: T.DataType) -> Column:
+    """A plan's column in the history's type. Codes that all happen to be numbers are still text."""
+    value = F.col(name).try_cast(wanted)
+    if isinstance(kind, T.DoubleType) and isinstance(wanted, T.StringType):
+        return F.regexp_replace(value, r"\.0$", "")
+    return value
 
 
 def _analysed(frame: DataFrame) -> DataFrame:

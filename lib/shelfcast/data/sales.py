@@ -3,6 +3,7 @@
 import operator
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,18 +22,23 @@ from shelfcast.data.timeline import Timeline, find_clock
 from shelfcast.errors import InputError, count
 
 MAX_VALUE = 1e18
+_MOST_LISTED = 10_000
 
 
 @dataclass(frozen=True)
 class Sales:
     rows: DataFrame
-    """Our columns, `period` and `planned`. Planned rows lie after the origin and have no target."""
+    """Our columns, with `period` and `planned`. Planned rows lie after the origin."""
     timeline: Timeline
     count: int
     """Of rows in the history."""
     planned: bool
     version: str
     warnings: tuple[str, ...]
+    days: np.ndarray | None
+    """If periods are summed from days that may be unknown: each one's days, by weekday."""
+    dated_ahead: list[dict[str, Any]]
+    """The keys, `period` and `y` of rows that are left out, as mistyped to after the origin."""
 
 
 def read_sales(
@@ -49,22 +55,44 @@ def read_sales(
         raise InputError("There is no history. Set `input.history`, or pass a frame.")
     source = reader.history(history)
     survey = _Survey.of(source, given)
-    timeline, stamps, warnings = _lay_out(survey, config, as_of)
+    timeline, stamps, ahead, warnings = _lay_out(survey, config, as_of)
     period = timeline.index(stamps)
+    day, days = _days(stamps, timeline) if given.gaps == "unknown" else (None, None)
     # Rows after the last sale can only be a plan. A part period or a backfill's future is not one.
     used = (period < timeline.length) | ((survey.sold == 0) & (as_of is None))
-    rows = survey.placed(period, used & (period >= 0) & (period < timeline.end))
+    rows = survey.placed(period, used & (period >= 0) & (period < timeline.end), day)
     if plan is not None:
-        planned = _planned(reader.plan(plan, source.frame), given, timeline)
+        planned = _planned(reader.plan(plan, source.frame), given, timeline).drop("time")
         rows = rows.unionByName(planned, allowMissingColumns=True)
     has_plan = plan is not None or bool((used & (period >= timeline.length)).any())
     if given.ahead_columns and not has_plan:
         warnings.append(
             f"There is no plan for {', '.join(given.ahead_columns.values())}. The forecast assumes "
-            "regular prices, and the usual values of other columns."
+            "regular prices, and ordinary periods."
         )
     rows = with_inherited(rows, config).withColumn("planned", F.col("period") > timeline.origin)
-    return Sales(rows, timeline, int(survey.rows.sum()), has_plan, source.version, tuple(warnings))
+    dated_ahead = []
+    if ahead.any():
+        mistyped = survey.placed(period, ahead).select(*given.key_columns, "period", "y")
+        dated_ahead = mistyped.limit(_MOST_LISTED).toArrow().to_pylist()
+    total = int(survey.rows.sum())
+    return Sales(
+        rows, timeline, total, has_plan, source.version, tuple(warnings), days, dated_ahead
+    )
+
+
+def _days(stamps: np.ndarray, timeline: Timeline) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """If rows are summed from days or weeks: each stamp's number, and what each period holds."""
+    if not timeline.dated:
+        return None, None
+    try:
+        own = periods.infer(stamps[timeline.index(stamps) >= 0].astype("M8[D]").astype("M8[s]"))
+    except InputError:
+        own = periods.Periods("day")
+    if 1.5 * own.days > timeline.periods.days:
+        return None, None
+    days = periods.days_by_weekday(own, timeline.periods, timeline.first, timeline.length)
+    return own.index(stamps), days
 
 
 @dataclass(frozen=True)
@@ -95,13 +123,16 @@ class _Survey:
         slots, times = (found[name].combine_chunks() for name in ("slot", "time"))
         return cls(source, slots, times, found["rows"].to_numpy(), found["sold"].to_numpy())
 
-    def placed(self, period: np.ndarray, used: np.ndarray) -> DataFrame:
-        """The rows at the `used` times, with `period` in place of `time`."""
+    def placed(
+        self, period: np.ndarray, used: np.ndarray, day: np.ndarray | None = None
+    ) -> DataFrame:
+        """The rows at the `used` times, with their `period` and perhaps their `day`."""
         frame = self.source.frame
-        lookup = pa.table({"slot": self.slots, "period": period * used}).filter(used)
+        columns = {"slot": self.slots, "period": period * used}
+        lookup = pa.table(columns if day is None else columns | {"day": day}).filter(used)
         lookup = lookup.set_column(1, "period", lookup["period"].cast(pa.int32()))
         known = F.broadcast(from_arrow(frame.sparkSession, lookup))
-        return frame.withColumn("slot", _slot(frame)).join(known, "slot").drop("slot", "time")
+        return frame.withColumn("slot", _slot(frame)).join(known, "slot").drop("slot")
 
 
 def _slot(frame: DataFrame) -> Column:
@@ -140,8 +171,8 @@ def _example(rows: DataFrame, given: Input) -> str:
 
 def _lay_out(
     survey: _Survey, config: Config, as_of: str | None
-) -> tuple[Timeline, np.ndarray, list[str]]:
-    """The timeline, and the stamp of each surveyed time."""
+) -> tuple[Timeline, np.ndarray, np.ndarray, list[str]]:
+    """The timeline, the stamp of each surveyed time, which are mistyped, and any warnings."""
     given, source = config.input, survey.source
     if not survey.sold.any():
         after = " after `input.filter`" if given.filter else ""
@@ -153,6 +184,10 @@ def _lay_out(
     if not (sold := seen & (survey.sold > 0)).any():
         raise InputError(f"{source.name} has no sales on or before {as_of}.")
     _refuse_stray(survey, stamps, sold, given)
+    ahead = np.zeros(len(stamps), bool)
+    if {"rule": "date_ahead"} not in given.confirmed:
+        ahead[sold] = periods.thin_tail(stamps[sold], survey.rows[sold])
+    seen, sold = seen & ~ahead, sold & ~ahead
     calendar = periods.infer(stamps[seen], config.frequency)
     if clock.zone and calendar.unit == "hour":  # Local hours repeat or vanish when clocks change.
         clock = replace(clock, zone="UTC")
@@ -174,7 +209,8 @@ def _lay_out(
             f"The last {calendar.name} is incomplete. It is left out of the history, "
             f"and the forecast starts with it, at {timeline.name(timeline.length)}."
         )
-    return timeline, np.where(seen, stamps, calendar.starts(np.array([first - 1]))), warnings
+    before_all = calendar.starts(np.array([first - 1]))
+    return timeline, np.where(seen | ahead, stamps, before_all), ahead, warnings
 
 
 def _up_to(stamps: np.ndarray, as_of: str) -> np.ndarray:

@@ -16,6 +16,9 @@ from shelfcast.data.dates import read_dates
 from shelfcast.data.periods import Periods
 from shelfcast.errors import InputError
 
+# Spreadsheets count days from here. These counts are the years 1968 to 2064.
+_DAY_ZERO, _SERIAL_DAYS = np.datetime64("1899-12-30"), (25_000, 60_000)
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -26,6 +29,8 @@ class Clock:
     """For instants: the zone whose days they are counted in."""
     digits: str | None = None
     """For whole numbers that spell dates: their format."""
+    serial: bool = False
+    """Whether whole numbers are a spreadsheet's count of days."""
 
     def stamps(self, values: pa.Array, column: str) -> np.ndarray:
         """Local times as datetime64, or period numbers as integers."""
@@ -34,6 +39,8 @@ class Clock:
         if pa.types.is_temporal(values.type):
             return values.to_numpy(zero_copy_only=False).astype("M8[s]")
         numbers = _whole(values, column)
+        if self.serial:
+            return (_DAY_ZERO + numbers.astype("m8[D]")).astype("M8[s]")
         if not self.digits:
             return numbers
         texts = [str(number) for number in numbers]
@@ -59,7 +66,10 @@ def find_clock(values: pa.Array, column: str, zone: str | None, spark_zone: str)
         )
     if pa.types.is_temporal(values.type):
         return Clock(values.type)
-    texts = [str(number) for number in _whole(values, column)]
+    numbers = _whole(values, column)
+    if _SERIAL_DAYS[0] <= numbers.min() and numbers.max() <= _SERIAL_DAYS[1]:
+        return Clock(pa.date32(), serial=True)
+    texts = [str(number) for number in numbers]
     read = read_dates(dict.fromkeys(texts, 1), column)
     for digits in ("%Y%m%d", "%Y%m", "%G%V"):
         if all(
@@ -72,7 +82,8 @@ def find_clock(values: pa.Array, column: str, zone: str | None, spark_zone: str)
 def _whole(values: pa.Array, column: str) -> np.ndarray:
     numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if len(odd := numbers[~(np.abs(numbers) < 1e15) | (numbers != np.round(numbers))]):
-        raise InputError(f"Column '{column}' holds {odd[0]}: not a date or a whole period number.")
+        hint = "If it is a spreadsheet's serial number, save the column as dates."
+        raise InputError(f"Column '{column}' holds {odd[0]}: not a date or a whole number. {hint}")
     return numbers.astype(np.int64)
 
 
@@ -126,17 +137,19 @@ class Timeline:
     def index(self, stamps: np.ndarray) -> np.ndarray:
         return self.periods.index(stamps) - self.first
 
-    def stamps(self) -> np.ndarray:
-        return self.periods.labels(self.first + np.arange(self.end))
+    def stamps(self, periods: np.ndarray | None = None) -> np.ndarray:
+        return self.periods.labels(
+            self.first + (np.arange(self.end) if periods is None else periods)
+        )
 
-    def labels(self) -> pa.Array:
-        """Every period as the user would write it, in the type of their time column."""
-        return self.clock.values(self.stamps())
+    def labels(self, periods: np.ndarray | None = None) -> pa.Array:
+        """Periods, by default all, in the type of the user's time column."""
+        return self.clock.values(self.stamps(periods))
 
-    def names(self) -> list[str]:
-        """Every period as text."""
+    def names(self, periods: np.ndarray | None = None) -> list[str]:
+        """Periods as text."""
         unit = "M8[m]" if self.periods.unit == "hour" else "M8[D]"
-        return self.stamps().astype(unit if self.dated else int).astype(str).tolist()
+        return self.stamps(periods).astype(unit if self.dated else int).astype(str).tolist()
 
     def name(self, period: int) -> str:
-        return self.names()[period]
+        return self.names(np.array([period]))[0]

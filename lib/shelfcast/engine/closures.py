@@ -6,7 +6,7 @@ import numpy as np
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from shelfcast.engine.staging import unpacked
+from shelfcast.data.grid import unpacked
 from shelfcast.models.base import Task
 
 _MANY_ITEMS = 5

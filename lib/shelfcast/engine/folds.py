@@ -3,13 +3,14 @@
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shelfcast.combine.classes import classify
 from shelfcast.combine.metrics import scales
 from shelfcast.combine.outcomes import FAILED, FELL_BACK
+from shelfcast.engine.foresight import without_unplanned
 from shelfcast.models.arrays import last_known, mean_known
 from shelfcast.models.base import EACH_SERIES, Forecast, Model, Panel, Predictor, Unsuited
 from shelfcast.models.seasonal_naive import SeasonalNaive
@@ -40,7 +41,10 @@ def cutoffs(length: int, horizon: int, folds: int) -> tuple[int, ...]:
 
 
 def as_of(panel: Panel, cutoff: int) -> Panel:
-    return screened(panel.until(cutoff))
+    if cutoff == panel.length - 1:
+        return screened(panel)
+    # Today's plan says nothing of which series were still sold at an earlier cut-off.
+    return screened(without_unplanned(replace(panel.until(cutoff), planned=None)))
 
 
 @dataclass(frozen=True)
@@ -234,3 +238,20 @@ def describe(views: Sequence[Panel]) -> dict[str, np.ndarray]:
         per_origin.append(facts)
     columns = {name: np.stack([facts[name] for facts in per_origin], axis=1) for name in facts}
     return columns | {"adi": classes.adi, "cv2": classes.cv2, "stage": LifeCycle(whole).stage}
+
+
+def on_the_shelf(panel: Panel) -> list[np.ndarray | None]:
+    """For each series that may be out of stock now: the mean, then the spread, if it were not.
+
+    Stock that is sized for no demand brings no sales, and so on for ever.
+    """
+    found: list[np.ndarray | None] = [None] * len(panel)
+    silent = LifeCycle(panel).silent
+    if silent.any() and not panel.task.config.input.in_stock:
+        own = panel.take(silent)
+        until_now = np.logical_and.accumulate(~(np.abs(own.y[:, ::-1]) > 0), axis=1)[:, ::-1]
+        own = replace(own, y=np.where(until_now, np.nan, own.y))
+        values = Attempt(FALLBACK, FALLBACK, own).values
+        for row, mean, spread in zip(np.flatnonzero(silent), values[1], values[2], strict=True):
+            found[row] = np.r_[mean, spread]
+    return found

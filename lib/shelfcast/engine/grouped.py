@@ -4,13 +4,14 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.data.frames import Stage, from_arrow, sliced
-from shelfcast.engine.folds import Contender, as_of, describe, run_models
+from shelfcast.engine.folds import Contender, as_of, describe, on_the_shelf, run_models
 from shelfcast.engine.packing import Layout, outcome_schema, to_table, zero_runs
 from shelfcast.engine.staging import Staged
 from shelfcast.engine.training import Field
@@ -56,9 +57,12 @@ class BucketJob:
     def run(self, bucket: pa.Table) -> pa.Table:
         panel = self.layout.panel(bucket)
         views = [as_of(panel, cutoff) for cutoff in self.cutoffs]
-        columns = {"series": panel.ids} | run_models(views, self.contenders, self.newcomers)
+        columns: dict[str, Any] = {"series": panel.ids}
+        columns |= run_models(views, self.contenders, self.newcomers)
         if self.described:
             columns |= describe(views) | {"zero_runs": zero_runs(views[-1])}
+            stocked = panel.task.config.lead_time
+            columns["on_shelf"] = on_the_shelf(views[-1]) if stocked else [None] * len(panel)
         return to_table(columns, self.schema)
 
 

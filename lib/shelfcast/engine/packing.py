@@ -5,18 +5,20 @@ Values that only Python reads are kept as NumPy's bytes, which Spark moves witho
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfcast.combine.outcomes import PER_MODEL, Outcomes
+from shelfcast.data.block import flat
 from shelfcast.models.base import Mark, Model, Panel, Task
 from shelfcast.planning.zeros import runs_of
 
 _STEP_FIELDS = ("point", "mean", "spread", "actual", "naive")
 _SERIES_FIELDS = {"adi": pa.float64(), "cv2": pa.float64(), "stage": pa.int8()}
-_SERIES_FIELDS |= {"zero_runs": pa.list_(pa.int32())}
+_SERIES_FIELDS |= {"zero_runs": pa.list_(pa.int32()), "on_shelf": pa.list_(pa.float64())}
 _WHOLE_FIELDS = {"status": np.int8, "demand_class": np.int8, "signed": bool, "whole": bool}
 
 
@@ -64,6 +66,8 @@ class Layout:
             return cells.reshape(len(table), width)
 
         def feature(name: str) -> np.ndarray:
+            if name in self.task.config.input.ahead_columns:
+                return dense(flat(table[name]).astype(np.float32))
             return dense(from_bytes(table[name], np.float32))
 
         names = self.task.config.input.group_columns
@@ -102,10 +106,6 @@ def zero_runs(panel: Panel) -> pa.Array:
     return pa.ListArray.from_arrays(offsets.astype(np.int32), found[:, 1:].ravel().astype(np.int32))
 
 
-def flat(lists: pa.ChunkedArray | pa.Array) -> np.ndarray:
-    return pc.list_flatten(lists).to_numpy(zero_copy_only=False)
-
-
 def to_bytes(values: np.ndarray, offsets: np.ndarray) -> pa.Array:
     """A row of bytes for the values between each offset and the next."""
     buffers = (offsets * values.itemsize).astype(np.int32), np.ascontiguousarray(values)
@@ -132,7 +132,7 @@ def _kind(column: str) -> type:
     return _WHOLE_FIELDS.get(column.rstrip("_0123456789"), np.float64)
 
 
-def to_table(columns: Mapping[str, np.ndarray], schema: pa.Schema) -> pa.Table:
+def to_table(columns: Mapping[str, Any], schema: pa.Schema) -> pa.Table:
     def array(column: pa.Field) -> pa.Array:
         values = columns[column.name]
         if column.type != pa.binary():

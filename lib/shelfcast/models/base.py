@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config import Config, Section
+from shelfcast.data.ahead import Ahead
 from shelfcast.features.spec import HistorySpec
 from shelfcast.models.arrays import codes_in
 
@@ -49,6 +50,8 @@ class Task:
     """Calendar and event features: a row per period, through the horizon."""
     text: frozenset[str] = frozenset()
     """The known-ahead columns whose numbers are codes for text."""
+    ahead: Mapping[str, Ahead] = field(default_factory=dict)
+    """What is known of each price and known-ahead column as a whole."""
 
     @property
     def spec(self) -> HistorySpec:

@@ -36,6 +36,17 @@ class LeadTimeDemand:
         return mean, np.where(outcomes.whole[:, -1], np.rint(quantile), quantile)
 
 
+def with_shelves_full(outcomes: Outcomes, on_shelf: list[list[float] | None]) -> Outcomes:
+    """The outcomes with each listed series' live mean and spread replaced, for every model."""
+    mean, spread = outcomes.mean.copy(), outcomes.spread.copy()
+    level, noise = outcomes.level.copy(), outcomes.noise.copy()
+    for row, values in enumerate(on_shelf):
+        if values is not None:
+            mean[row, :, -1], spread[row, :, -1] = np.reshape(values, (2, -1))
+            level[row, -1], noise[row, -1] = mean[row, 0, -1].mean(), spread[row, 0, -1, 0]
+    return replace(outcomes, mean=mean, spread=spread, level=level, noise=noise)
+
+
 def _running_means(outcomes: Outcomes, blend: Blend) -> Outcomes:
     centre, steps = blend.combined(outcomes), np.arange(1, outcomes.actual.shape[-1] + 1)
     mean = centre.mean.cumsum(axis=-1)[:, None] / steps

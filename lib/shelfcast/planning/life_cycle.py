@@ -20,7 +20,7 @@ STAGES = (
     ("new", "its first sale is recent"),
     ("active", None),
 )
-_ASLEEP = 2
+_ASLEEP, _SILENT = 2, 6
 _ENDED = [code for code, (stage, _) in enumerate(STAGES) if stage == "ended"]
 
 
@@ -51,6 +51,11 @@ class LifeCycle:
             (sold.argmax(axis=1) >= panel.length - recent) & (panel.length > 2 * recent),
         ]
         return np.select(fits, range(len(fits)), len(fits))
+
+    @property
+    def silent(self) -> np.ndarray:
+        """The series that have stopped selling, and may only be out of stock."""
+        return self.stage == _SILENT
 
     def _longest_pause(self) -> np.ndarray:
         runs, longest = runs_of(~self.sold), np.zeros(len(self.sold))

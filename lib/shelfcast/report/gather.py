@@ -11,8 +11,9 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from shelfcast.data.frames import code, column, union, with_columns
+from shelfcast.data.grid import unpacked
 from shelfcast.data.timeline import Timeline
-from shelfcast.engine.staging import Staged, unpacked
+from shelfcast.engine.staging import Staged
 from shelfcast.models.arrays import mean_known
 from shelfcast.models.base import Panel
 from shelfcast.planning.zeros import screened

@@ -74,7 +74,6 @@ def in_utc(session: Any) -> SparkSession:
 
 def _start() -> Any:
     import grpc
-    from pysail.spark import SparkConnectServer
     from pyspark.sql.connect.client import DefaultChannelBuilder
     from pyspark.sql.connect.session import SparkSession as ConnectSession
 
@@ -82,6 +81,8 @@ def _start() -> Any:
     os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
     os.unsetenv("SPARK_CONNECT_MODE_ENABLED")
     with _default_variables(_settings()):
+        from pysail.spark import SparkConnectServer
+
         server = SparkConnectServer("127.0.0.1", 0)
         server.start()
     try:
@@ -119,6 +120,8 @@ def scratch_folder() -> Path:
 def _settings() -> dict[str, str]:
     return {
         "RUST_LOG": "off",
+        # Memory that is given back at once must be faulted in again by the next batch.
+        "MIMALLOC_PURGE_DELAY": "2000",
         "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(_NEVER),
         "SAIL_EXECUTION__DEFAULT_PARALLELISM": str(threads()),
         "SAIL_EXECUTION__CHECKPOINT__PATH": scratch_folder().as_uri(),

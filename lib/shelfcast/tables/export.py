@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pyspark.sql import DataFrame
 
 from shelfcast.errors import InputError, suggest
-from shelfcast.tables.history import config_of, find_run
+from shelfcast.tables.history import config_of, find_run, list_runs
 from shelfcast.tables.publish import run_forecasts
 from shelfcast.tables.store import Store, of_run
 
@@ -26,12 +27,14 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
         raise InputError(f"The output has no table '{table}'. {suggest(table, tables)}")
     if table == "forecasts":
         rows = run_forecasts(store, config, run["run_id"])
+    elif table == "scorecard" and run_id is None:
+        rows = of_run(tables[table], _latest_scorecard(tables[table], list_runs(store)))
     else:
         rows = of_run(tables[table], run["run_id"])
     frame, given = rows.toArrow().to_pandas(), config.input
     order = ["level", *given.group_columns.values(), "model", "origin", given.time]
     order = [name for name in dict.fromkeys(order) if name in frame]
-    frame = frame.sort_values(order)
+    frame = frame.sort_values(order, kind="stable")
     if wide:
         if given.time not in frame or wide not in frame.select_dtypes("number"):
             raise InputError(f"'{table}' has no column '{wide}' of numbers by period.")
@@ -48,6 +51,18 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error}") from None
     return len(frame)
+
+
+def _latest_scorecard(scorecards: DataFrame, runs: list[dict[str, Any]]) -> str:
+    """The id of the last one made by `score`, whose ids tell the time, or by a published run."""
+    made = {
+        run["run_id"]: f"score-{run['started']:%Y%m%d-%H%M%S-%f}"
+        for run in runs
+        if run["outcome"] == "published"
+    }
+    held = [row.run_id for row in scorecards.select("run_id").distinct().collect()]
+    made |= {name: name for name in held if name.startswith("score-") and name not in made}
+    return max(held, key=lambda name: made.get(name, ""), default="")
 
 
 def _across(frame: pd.DataFrame, names: list[str], time: str, value: str) -> pd.DataFrame:

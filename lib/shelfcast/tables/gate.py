@@ -9,11 +9,12 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from shelfcast.audit.spellings import plain
 from shelfcast.config import Config
 from shelfcast.data.frames import column
+from shelfcast.data.grid import unpacked
 from shelfcast.data.timeline import Timeline
-from shelfcast.engine.staging import Staged, unpacked
-from shelfcast.errors import count
+from shelfcast.engine.staging import Staged
 from shelfcast.tables.publish import Live
 from shelfcast.tables.store import of_run
 
@@ -124,7 +125,10 @@ class Gate:
         if self.previous and len(self.config.input.keys) > 1:
             name, series = self._stores
             trading = self._trading(self.previous).where("count >= 3")
-            for row in trading.join(series.select("store"), "store", "anti").take(5):
+            gone = trading.join(series.select("store"), "store", "anti").orderBy("store").take(1000)
+            stores = series.select("store").distinct().collect() if gone else []
+            respelt = {plain(str(row.store)) for row in stores}
+            for row in [row for row in gone if plain(str(row.store)) not in respelt][:5]:
                 yield f"{name} {row.store} was in the live run, and now has no rows at all."
 
     def _silent_stores(self) -> Iterator[str]:
@@ -169,6 +173,7 @@ def _is_missed(present: pd.Series, timeline: Timeline, cycle: int) -> bool:
 def _last_period_faults(totals: pd.DataFrame, timeline: Timeline, cycle: int) -> Iterator[str]:
     origin, year = timeline.origin, timeline.seasons[-1]
     like = totals.reindex(origin - cycle * np.arange(1, _COMPARED + 1)).dropna()
+    yield from _after_a_long_gap(totals, timeline)
     if len(like) < 3:
         return
     # The same time a year ago shows whether a lull is a holiday's.
@@ -185,10 +190,19 @@ def _last_period_faults(totals: pd.DataFrame, timeline: Timeline, cycle: int) ->
             found = f"{last[what]:,.0f} {nouns[what]}, against a usual {usual:,.0f}"
             yield f"{when} looks half loaded: {found}."
             return
-    if (earlier["rows"] == earlier["present"]).all() and last["rows"] > 1.5 * last["present"] > 4:
-        yield f"{when} looks loaded twice: {count(last['rows'], 'row')}, about two for each series."
-    elif last["present"] >= 3 and last["sales"] > 20 * (most := earlier["sales"].max()) > 0:
+    if last["present"] >= 3 and last["sales"] > 20 * (most := earlier["sales"].max()) > 0:
         yield f"{when} has {last['sales']:,.0f} units sold, and no recent one has over {most:,.0f}."
+
+
+def _after_a_long_gap(totals: pd.DataFrame, timeline: Timeline) -> Iterator[str]:
+    """A whole load with a mistyped date puts the origin far ahead, with nothing before it."""
+    with_rows = totals.index[totals["rows"] > 0]
+    if len(with_rows) < _COMPARED:
+        return
+    *earlier, gap = np.diff(with_rows)
+    if gap > 2 * max(earlier) and (not timeline.dated or gap * timeline.periods.days >= 20):
+        last, before = (timeline.name(period) for period in (with_rows[-1], with_rows[-2]))
+        yield f"No row is dated between {before} and {last}. Is the later date mistyped?"
 
 
 def _against_sales(

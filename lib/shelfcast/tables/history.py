@@ -6,8 +6,9 @@ from typing import Any
 from shelfcast.config import Config
 from shelfcast.errors import InputError, suggest
 from shelfcast.tables.publish import live_run, publish, run_forecasts
+from shelfcast.tables.run_rows import delete_runs
 from shelfcast.tables.runs import records
-from shelfcast.tables.store import Store
+from shelfcast.tables.store import Store, of_run
 
 # The outcomes that leave a whole set of tables.
 _WHOLE = ("published", "backfilled", "backtested", "refused")
@@ -63,18 +64,36 @@ def rollback(store: Store, run_id: str | None = None) -> str:
 
 
 def prune(store: Store, keep: int) -> list[str]:
-    """Delete all but the latest `keep` runs, the live one, and any that are under way."""
-    doomed = [
-        run["run_id"]
-        for run in list_runs(store)[keep:]
-        if not run["live"] and run["outcome"] != "running"
-    ]
-    tables = set(store.tables())
-    for run_id in doomed:
-        store.drop_page(run_id)
-    # `archive` goes first, so nothing half pruned can go live, and `runs` last, so this can resume.
-    for table in sorted(tables, key=lambda name: (name == "runs", name != "archive")):
-        if doomed and table != "forecasts":
-            store.delete_runs(table, doomed)
+    """Keep the latest `keep` published runs, as many others, the live one, and any under way.
+
+    Scores stay, since the runs that they judge can never be scored again.
+    """
+    runs = [run for run in list_runs(store) if run["outcome"] != "running"]
+    published = [run for run in runs if run["outcome"] == "published"]
+    others = [run for run in runs if run["outcome"] != "published"]
+    doomed = [run["run_id"] for run in published[keep:] + others[keep:] if not run["live"]]
+    if doomed:
+        delete_runs(store, doomed, keep=("scorecard",))
+    for table in store.tables():
         store.vacuum(table)
     return doomed
+
+
+def subject(config: dict[str, Any], frequency: str) -> str:
+    """What a run forecasts, from its stored config. Only runs that share it can be compared."""
+    given = config["input"]
+    formula = given.get("derive", {}).get(given["target"])
+    return f"{given['target']}{f' ({formula})' if formula else ''} by {frequency}"
+
+
+def refuse_other_subject(store: Store, config: Config, frequency: str) -> None:
+    if (live := live_run(store.find("forecasts"))) is None:
+        return
+    mine = subject(config.model_dump(), frequency)
+    for record in records(of_run(store.read("runs"), live.run_id)):
+        theirs = subject(json.loads(record["config"]), record["frequency"] or frequency)
+        if theirs.casefold() != mine.casefold():
+            raise InputError(
+                f"The live forecast in {store.location} is of {theirs}, and this run's is of "
+                f"{mine}. Choose another output, or add --force to replace it."
+            )

@@ -14,9 +14,10 @@ from shelfcast.combine.classes import CLASSES
 from shelfcast.combine.metrics import METRICS, Sums, finish, interval_sums
 from shelfcast.combine.outcomes import FAILED, FELL_BACK, FITTED, Outcomes
 from shelfcast.combine.quantiles import Centre
-from shelfcast.engine.packing import flat, to_outcomes
+from shelfcast.data.block import flat
+from shelfcast.engine.packing import to_outcomes
 from shelfcast.models.base import Mark
-from shelfcast.planning.lead_time import LeadTimeDemand
+from shelfcast.planning.lead_time import LeadTimeDemand, with_shelves_full
 from shelfcast.planning.life_cycle import STAGES
 from shelfcast.tables.schemas import SCORES, Schemas
 
@@ -182,7 +183,8 @@ class _Batch:
             else np.full(len(self.row), given)
             for _, given in self.config.lead_time
         )
-        mean, quantile = self.results.lead_time.of(self.outcomes, periods.astype(int), level)
+        outcomes = with_shelves_full(self.outcomes, self.packed["on_shelf"].to_pylist())
+        mean, quantile = self.results.lead_time.of(outcomes, periods.astype(int), level)
         columns = {"row": self.row, "lead_time": periods.astype(int), "service_level": level}
         safety = (quantile - mean).clip(0)
         yield columns | {"mean": mean, "quantile": quantile, "safety_stock": safety}

@@ -22,7 +22,8 @@ from shelfcast.errors import InputError
 from shelfcast.locations import redact
 from shelfcast.progress import Progress
 from shelfcast.tables import schemas
-from shelfcast.tables.publish import live_run
+from shelfcast.tables.publish import live_run, publish, run_forecasts
+from shelfcast.tables.run_rows import copy_run, delete_runs
 from shelfcast.tables.store import Store, of_run
 
 _PACKAGES = (
@@ -54,7 +55,9 @@ class Run:
             "process": f"{_process(os.getpid())} {uuid.uuid4().hex[:8]}",
         }
         self.record |= {"seconds": progress.seconds, "warnings": progress.warnings}
-        self.retried = self.wrote = False
+        self.wrote = False
+        self.retry_of: str | None = None
+        """The published run whose id this one takes, if it is published too."""
         self._staged = 0
 
     def stage(self, frames: DataFrame | Iterable[DataFrame]) -> DataFrame:
@@ -90,7 +93,8 @@ class Run:
     def recorded(self, existing: dict[str, DataFrame]) -> Iterator["Run"]:
         """Record the run's start and its end, however it ends."""
         if "runs" in existing:
-            self.retried = _clear_dead_runs(self.store, existing, self.id)
+            _clear_dead_runs(self.store, existing, self.id)
+            self._make_way()
         self.save()
         try:
             yield self
@@ -103,6 +107,34 @@ class Run:
         self._finish()
         if self.record["outcome"] == "refused":
             raise InputError(self.record["message"])
+
+    def _make_way(self) -> None:
+        """Clear an earlier run with this id, unless it was published."""
+        earlier = records(of_run(self.store.read("runs"), self.id))
+        if not earlier:
+            return
+        if earlier[0]["outcome"] == "published" or _is_live(self.store, self.id):
+            self.retry_of = self.id
+            self.id += f"~{uuid.uuid4().hex[:6]}"  # No id that a user gives has a `~`.
+        else:
+            delete_runs(self.store, [self.id])
+
+    def published(self, config: Config) -> None:
+        """Once it is live, a retry takes over its run's id. One whole run is live at each step."""
+        self.record["outcome"] = "published"
+        if self.retry_of is None:
+            return
+        attempt, store = self.id, self.store
+        self.save()
+        delete_runs(store, [self.retry_of])
+        store.write_rows(
+            "runs", [self.record | {"outcome": "running"}], schemas.RUNS, self.retry_of
+        )
+        copy_run(store, attempt, self.retry_of)
+        publish(store, run_forecasts(store, config, self.retry_of), over_newer=False)
+        self.id = self.retry_of
+        self.save()
+        delete_runs(store, [attempt])
 
     def refuse(self, faults: list[str]) -> None:
         """The run goes on to its end, and then raises."""
@@ -163,13 +195,15 @@ def _drop_staged(store: Store, process: str) -> None:
             store.drop(name)
 
 
+def _is_live(store: Store, run_id: str) -> bool:
+    live = live_run(store.find("forecasts"))
+    return live is not None and live.run_id == run_id
+
+
 def _discard(store: Store, run_id: str) -> None:
     """Remove the rows of a run that did not finish, unless it got as far as going live."""
-    tables = store.tables()
-    live = live_run(tables.get("forecasts"))
-    if live is None or live.run_id != run_id:
-        for table in set(tables) - {"forecasts", "runs"}:
-            store.delete_runs(table, [run_id])
+    if not _is_live(store, run_id):
+        delete_runs(store, [run_id], keep=("runs",))
 
 
 def records(runs: DataFrame) -> list[dict[str, Any]]:
@@ -177,16 +211,12 @@ def records(runs: DataFrame) -> list[dict[str, Any]]:
     return sorted(runs.toArrow().to_pylist(), key=lambda record: record["started"], reverse=True)
 
 
-def _clear_dead_runs(store: Store, tables: dict[str, DataFrame], run_id: str) -> bool:
-    """Returns whether `run_id` has been used before. If so, that attempt is over."""
-    found = records(tables["runs"].where(f"outcome = 'running' OR run_id = '{run_id}'"))
-    for record in found:
-        if record["outcome"] == "running" and (record["run_id"] == run_id or _is_dead(record)):
+def _clear_dead_runs(store: Store, tables: dict[str, DataFrame], run_id: str) -> None:
+    """An earlier attempt with this `run_id` counts as dead, wherever it ran."""
+    for record in records(tables["runs"].where("outcome = 'running'")):
+        dead = record["run_id"]
+        if dead.partition("~")[0] == run_id or _is_dead(record):
             _drop_staged(store, record["process"])
-            _discard(store, record["run_id"])
-            live = live_run(tables.get("forecasts"))
-            outcome = "published" if live and live.run_id == record["run_id"] else "killed"
-            store.write_rows(
-                "runs", [record | {"outcome": outcome}], schemas.RUNS, record["run_id"]
-            )
-    return any(record["run_id"] == run_id for record in found)
+            _discard(store, dead)
+            outcome = "published" if _is_live(store, dead) else "killed"
+            store.write_rows("runs", [record | {"outcome": outcome}], schemas.RUNS, dead)

@@ -47,7 +47,9 @@ TRIALS = pa.schema(
     {"model": _TEXT, "trial": _COUNT, "error": _NUMBER, "winner": pa.bool_(), "settings": _TEXT}
 )
 SCORECARD = pa.schema(
-    {"level": _TEXT, "step": _COUNT, "series": _TEXT, "rows": _COUNT, "missed": _NUMBER} | _SUMMED
+    {"level": _TEXT, "step": _COUNT, "series": _TEXT, "rows": _COUNT, "missed": _NUMBER}
+    | _SUMMED
+    | {"through": _TEXT}
 )
 REPORT_DATA = pa.schema({"data": _JSON})
 NETWORKS = pa.schema({"model": _TEXT, "description": _TEXT, "weights": pa.binary()})
@@ -63,6 +65,7 @@ RUN_TABLES = (
     "totals",
     "lead_times",
     "zero_runs",
+    "audit",
     "scorecard",
     "report_data",
     "features",

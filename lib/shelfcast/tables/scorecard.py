@@ -1,5 +1,6 @@
 """Scoring the forecasts that were really published, against the actuals that have come since."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,12 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from shelfcast.config import Config
 from shelfcast.data.frames import code, column, divide, from_arrow, union
+from shelfcast.data.grid import unpacked
 from shelfcast.data.timeline import Timeline
-from shelfcast.engine.staging import Staged, unpacked
+from shelfcast.engine.staging import Staged
+from shelfcast.tables.history import subject
 from shelfcast.tables.runs import records
 from shelfcast.tables.store import Store
 from shelfcast.tables.totals import Levels
@@ -22,7 +26,7 @@ def scorecard(
     store: Store, staged: Staged, timeline: Timeline, levels: Levels
 ) -> list[dict[str, Any]]:
     """For each level: a row for all steps, then one for each. Last come the worst series."""
-    runs = _published(store, timeline)
+    runs = _published(store, staged.layout.task.config, timeline)
     if not runs:
         return []
     cells = _series_cells(store, staged, timeline, runs)
@@ -40,7 +44,8 @@ def scorecard(
     keys = staged.layout.task.config.input.key_columns
     name = F.concat_ws(", ", *(F.col(key).cast("string") for key in keys)).alias("series")
     worst = known.groupBy(name).agg(*_scores()).orderBy(F.desc("missed"), "series").limit(_WORST)
-    return rows + [row | {"level": "worst"} for row in worst.toArrow().to_pylist()]
+    rows += [row | {"level": "worst"} for row in worst.toArrow().to_pylist()]
+    return [row | {"through": timeline.name(timeline.origin)} for row in rows]
 
 
 def _scores() -> list[Column]:
@@ -56,17 +61,24 @@ def _scores() -> list[Column]:
     ]
 
 
-def _published(store: Store, timeline: Timeline) -> list[str]:
-    """The last run published at each of the latest origins before this history's."""
+def _published(store: Store, config: Config, timeline: Timeline) -> dict[str, str]:
+    """The last run published at each recent origin before this history's, with that origin."""
     table = store.find("runs") if "forecasts" in store.names() else None
     found = [] if table is None else records(table.where("outcome = 'published'"))
+    frequency = timeline.periods.name
+    mine = subject(config.model_dump(), frequency)
+    found = [run for run in found if subject(json.loads(run["config"]), run["frequency"]) == mine]
     earlier = set(timeline.names()[: timeline.origin]) if found else ()
     latest = {run["origin"]: run["run_id"] for run in reversed(found) if run["origin"] in earlier}
-    return list(latest.values())[-_ORIGINS:]
+    return {run_id: origin for origin, run_id in list(latest.items())[-_ORIGINS:]}
 
 
 def _stored(
-    table: DataFrame, staged: Staged, timeline: Timeline, runs: list[str], groups: dict[str, str]
+    table: DataFrame,
+    staged: Staged,
+    timeline: Timeline,
+    runs: dict[str, str],
+    groups: dict[str, str],
 ) -> DataFrame:
     """Those runs' rows under our names, with `period`, `step`, and the outermost quantiles."""
     config = staged.layout.task.config
@@ -74,7 +86,7 @@ def _stored(
     periods = F.broadcast(from_arrow(table.sparkSession, lookup[: timeline.length]))
     bounds = [name for name in config.quantile_columns if name in table.columns] or [""]
     low, high = (F.col(name) if name else F.lit(None) for name in (bounds[0], bounds[-1]))
-    rows = table.where(F.col("run_id").isin(runs)).select(
+    rows = table.where(F.col("run_id").isin(list(runs))).select(
         *(column(name).alias(ours) for ours, name in groups.items()),
         *(name for name in ("forecast", "mean", "origin") if name in table.columns),
         column(config.input.time).alias("_time"),
@@ -88,11 +100,15 @@ def _stored(
     )
 
 
-def _series_cells(store: Store, staged: Staged, timeline: Timeline, runs: list[str]) -> DataFrame:
+def _series_cells(
+    store: Store, staged: Staged, timeline: Timeline, runs: dict[str, str]
+) -> DataFrame:
     given, season = staged.layout.task.config.input, timeline.seasons[0]
     forecasts = _stored(store.read("archive"), staged, timeline, runs, given.key_columns)
     forecasts = forecasts.withColumn("series", code(given.key_columns)).drop(*given.key_columns)
-    actuals = unpacked(staged.frame, ["series"], "y").where(~F.isnan("y"))
+    earliest = min(map(timeline.names().index, runs.values())) - season
+    actuals = unpacked(staged.frame, ["series"], "y")
+    actuals = actuals.where(~F.isnan("y") & F.col("period").between(earliest, timeline.origin))
     same = F.col("period") - season * F.ceil(F.col("step") / season)
     return (
         forecasts.withColumn("same", same)
@@ -107,7 +123,7 @@ def _total_cells(
     store: Store,
     staged: Staged,
     timeline: Timeline,
-    runs: list[str],
+    runs: dict[str, str],
     cells: DataFrame,
     title: str,
     level: tuple[str, ...],

@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType
 
 from shelfcast.data.frames import column, each_frame, from_arrow, with_columns
-from shelfcast.errors import InputError
+from shelfcast.errors import InputError, SetupError
 from shelfcast.filesystem import file_system
 from shelfcast.locations import is_remote, is_schema_name, is_uri, local_path
 from shelfcast.session import delta
@@ -28,6 +28,9 @@ from shelfcast.tables.schemas import FORMAT, RUN_TABLES
 
 _MARK = "shelfcast.format"
 _CONFLICT = re.compile(r"Concurrent\w+Exception|ProtocolChanged|MetadataChanged|ALREADY_EXISTS")
+_DISK_FAULT = re.compile(
+    "No space left on device|Disk quota exceeded|Read-only file system|Permission denied"
+)
 _ATTEMPTS = 8
 
 
@@ -109,7 +112,7 @@ class Store:
             self._add(table, _marked(frame, run_id))
 
     def _add(self, table: str, frame: DataFrame) -> None:
-        with self._turn(table):
+        with self._naming_disk_faults(), self._turn(table):
             frame, merging = self._with_room(table, frame)
             retrying(lambda: self._write(table, frame, "append", merging, "run_id"))
 
@@ -125,7 +128,7 @@ class Store:
         spark = in_utc(self.spark) if is_sail(self.spark) else self.spark
         frame = _marked(from_arrow(spark, pa.Table.from_pylist(plain, schema)).coalesce(1), run_id)
         options = {"replaceWhere": f"run_id = '{run_id}'"}
-        with self._turn(table):
+        with self._naming_disk_faults(), self._turn(table):
             frame, merging = self._with_room(table, frame)
             retrying(lambda: self._write(table, frame, "overwrite", options | merging, "run_id"))
 
@@ -149,20 +152,30 @@ class Store:
 
     def replace(self, table: str, frame: DataFrame) -> None:
         marked = frame.withMetadata("run_id", {_MARK: FORMAT})
-        with self._turn(table):
+        with self._naming_disk_faults(), self._turn(table):
             self._write(table, marked, "overwrite", {"overwriteSchema": "true"})
 
     def append(self, table: str, frame: DataFrame) -> None:
-        self._write(table, frame, "append", {})
+        with self._naming_disk_faults():
+            self._write(table, frame, "append", {})
 
     def delete_runs(self, table: str, run_ids: Iterable[str]) -> None:
         listed = ", ".join(f"'{run_id}'" for run_id in run_ids)
         statement = f"DELETE FROM {self._sql_name(table)} WHERE run_id IN ({listed})"
-        with self._turn(table):
+        with self._naming_disk_faults(), self._turn(table):
             retrying(lambda: self.spark.sql(statement).collect())
 
     def vacuum(self, table: str) -> None:
         raise NotImplementedError
+
+    @contextmanager
+    def _naming_disk_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not (cause := _DISK_FAULT.search(str(error))):
+                raise
+            raise SetupError(f"Cannot write to {self.location}: {cause[0].lower()}.") from None
 
     @contextmanager
     def _turn(self, table: str) -> Iterator[None]:
@@ -245,7 +258,7 @@ class _Folder(Store):
         return delta.delta_name(self.spark, self.address(table))
 
     def vacuum(self, table: str) -> None:
-        with self._turn(table):
+        with self._naming_disk_faults(), self._turn(table):
             delta.vacuum(self.spark, self.address(table))
 
     @contextmanager

@@ -6,7 +6,17 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from shelfcast.config import Config, Several, Span
-from shelfcast.models.base import EACH_SERIES, Forecast, Model, Panel, Predictor, shorter_than
+from shelfcast.models.base import (
+    EACH_SERIES,
+    Forecast,
+    Model,
+    Panel,
+    Predictor,
+    Unsuited,
+    shorter_than,
+)
+from shelfcast.models.smoothing import Ets
+from shelfcast.models.trees.by_sign import BySign
 from shelfcast.models.trees.device import tree_device
 from shelfcast.models.trees.training import train
 from shelfcast.models.trees.transforms import Transform
@@ -59,7 +69,13 @@ class Trees(Model):
         return shorter_than(panel, 12 if self.scope == "series" else 3)
 
     def fit(self, sample: Panel) -> Predictor:
-        return train(self, sample)
+        if not 0 < sample.signed.sum() < len(sample):
+            return train(self, sample)
+        ordinary = train(self, sample.take(~sample.signed))
+        try:
+            return BySign(ordinary, train(self, sample.take(sample.signed)))
+        except Unsuited:
+            return BySign(ordinary, Ets())
 
     def predict(self, panel: Panel) -> Forecast:
         return self.fit(panel).predict(panel)

@@ -1,0 +1,91 @@
+"""Acting on the findings, and filling the columns known ahead."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from shelfcast.audit.findings import CONFIRMED, LEFT_OUT, MERGED, NOTED, Finding
+from shelfcast.audit.profile import fingerprints
+from shelfcast.audit.suspects import is_far, price_range
+from shelfcast.data.ahead import fill_ahead
+from shelfcast.data.block import Block, flat, in_blocks
+from shelfcast.models.base import Task
+
+# How far outside its history's range a planned price is held.
+_MARGIN = 1.25
+
+type Mend = tuple[str, slice]
+"""A rule, and the periods that it found."""
+
+
+@dataclass(frozen=True)
+class Mending:
+    task: Task
+    length: int
+    store: str | None
+    by_series: dict[int, list[Mend]]
+    by_store: dict[object, list[Mend]]
+
+    @classmethod
+    def of(cls, findings: list[Finding], task: Task, length: int, store: str | None) -> "Mending":
+        """A finding that stops the run is mended too, in case the run is forced."""
+        by_series, by_store = defaultdict(list), defaultdict(list)
+        for each in findings:
+            if each.action in (CONFIRMED, LEFT_OUT, MERGED, NOTED):
+                continue
+            assert each.first is not None and each.last is not None
+            mend = each.rule, slice(each.first, each.last + 1)
+            if each.series is not None:
+                by_series[each.series].append(mend)
+            elif each.rule == "store_sold_nothing" and store:
+                by_store[each.keys[store]].append(mend)
+        return cls(task, length, store, dict(by_series), dict(by_store))
+
+    @property
+    def needed(self) -> bool:
+        return bool(self.by_series or self.by_store or self.task.ahead)
+
+    def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        end, given = self.length + self.task.config.horizon, self.task.config.input
+        for rows in in_blocks(batches, end):
+            block = Block.of_lists(
+                rows, ["y", "lines", "copies", *self.task.ahead], self.length, end
+            )
+            for row, mends in enumerate(self._mends(rows)):
+                for rule, periods in mends:
+                    _mend(block, row, rule, periods)
+            stores, recent = self._store_codes(rows), self.task.spec.recent
+            for name, column in self.task.ahead.items():
+                fill_ahead(block, name, column, stores, recent, unsold=given.gaps == "zero")
+            changed = block.lists() | block.counts(bool(given.ahead_columns)) | fingerprints(block)
+            yield pa.record_batch({k: changed.get(k, rows[k]) for k in rows.schema.names})
+
+    def _mends(self, rows: pa.RecordBatch) -> Iterator[list[Mend]]:
+        stores = rows[self.store].to_pylist() if self.store else [None] * len(rows)
+        for series, store in zip(rows["series"].to_pylist(), stores, strict=True):
+            yield self.by_series.get(series, []) + self.by_store.get(store, [])
+
+    def _store_codes(self, rows: pa.RecordBatch) -> np.ndarray:
+        if not self.store:
+            return np.zeros(len(rows), np.int64)
+        columns = list(self.task.config.input.group_columns)
+        return flat(rows["groups"]).reshape(len(rows), -1)[:, columns.index(self.store)]
+
+
+def _mend(block: Block, row: int, rule: str, periods: slice) -> None:
+    kind, _, price = rule.partition("_")
+    values = {name: matrix[row, periods] for name, matrix in block.values.items()}
+    if rule == "sent_again":
+        values["y"] /= values["copies"].clip(1)
+        values["lines"] //= values["copies"].clip(1)
+    elif rule in ("absurd_quantity", "store_sold_nothing"):
+        values["y"][:] = np.nan
+    elif kind == "absurd":
+        values[price][:] = np.nan
+    else:
+        low, high = (bound.item() for bound in price_range(block.past(price)[[row]]))
+        far = is_far(values[price], low, high)
+        values[price][far] = values[price][far].clip(low / _MARGIN, high * _MARGIN)
