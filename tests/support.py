@@ -4,6 +4,7 @@ import os
 import socket
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,17 @@ import psutil
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
 
-from shelfcast.config_file import load
+from shelfcast.backtest.fallback import forecast_safely
+from shelfcast.backtest.fitted_model import fit_model
+from shelfcast.config.file import load
+from shelfcast.data.frames import each_frame, union, unstaged
 from shelfcast.data.grid import unpacked
 from shelfcast.data.periods import Periods
 from shelfcast.data.timeline import Clock, Timeline
 from shelfcast.features.calendar import calendar_features
-from shelfcast.models.base import Panel, Task
+from shelfcast.models.base import Panel
+from shelfcast.models.task import Task
+from shelfcast.progress import Progress
 
 ROOT = Path(__file__).parents[1]
 WEEK = np.array([0.8, 0.8, 0.9, 1.0, 1.2, 1.5, 0.8])
@@ -77,14 +83,25 @@ def ordered(frame, by=("store", "item", "date")):
     return frame.sort_values(list(by)).reset_index(drop=True)
 
 
-def grid(spark, settings, history=None, plan=None, as_of=None):
-    """The filled grid under the user's names, and the inputs that it came from."""
-    from shelfcast.inputs import Inputs
+def prepared(spark, settings, history=None, plan=None, as_of=None, stage=unstaged):
+    from shelfcast.data.read import Reader
+    from shelfcast.preparing.inputs import Sources
+    from shelfcast.preparing.prepare import prepare
 
     checked = load(settings)
-    inputs = Inputs.read(spark, checked, history=history, plan=plan, as_of=as_of)
-    given = checked.input
-    cells = unpacked(inputs.audited.grid, given.group_columns, "y", "lines", *given.ahead_columns)
+    inputs = Sources(history, plan, as_of).read(Reader(spark, checked.input, stage), checked)
+    return prepare(checked, inputs, stage, Progress(quiet=True))
+
+
+def checkpointed(frames):
+    return union(frame.localCheckpoint() for frame in each_frame(frames))
+
+
+def grid(spark, settings, history=None, plan=None, as_of=None):
+    """The filled grid under the user's names, and the inputs that it came from."""
+    found = prepared(spark, settings, history, plan, as_of, checkpointed)
+    given, inputs = found.config.input, found.inputs
+    cells = unpacked(found.series.frame, given.group_columns, "y", "lines", *given.ahead_columns)
     rows = cells.toArrow().to_pandas()
     rows["time"] = inputs.sales.timeline.labels().take(rows["period"].to_numpy()).to_pandas()
     names = given.group_columns | given.ahead_columns | {"time": given.time, "y": given.target}
@@ -128,12 +145,14 @@ def panel(y, horizon=7, seasons=(7,), ahead=None, groups=None, features=False, *
     first = int(Periods("day").index(np.array(["2024-01-01"], "M8[s]"))[0])
     timeline = Timeline(Periods("day"), Clock(pa.date32()), first, y.shape[1], horizon, seasons)
     checked = load(config(horizon, **settings))
-    task = Task(checked, seasons, calendar_features(timeline, settings.get("features", {})))
+    task = Task.of(checked, seasons, calendar_features(timeline, settings.get("features", {})))
     ahead = {name: np.asarray(values, np.float32) for name, values in (ahead or {}).items()}
     history = {}
     if features:
         frames = [
-            slow_history_features(row, task.spec, {k: v[i, : len(row)] for k, v in ahead.items()})
+            slow_history_features(
+                row, task.features, {k: v[i, : len(row)] for k, v in ahead.items()}
+            )
             for i, row in enumerate(y)
         ]
         history = {name: np.array([f[name] for f in frames], np.float32) for name in frames[0]}
@@ -143,10 +162,9 @@ def panel(y, horizon=7, seasons=(7,), ahead=None, groups=None, features=False, *
 
 def attempt(model, data):
     """A model's live forecast, through the engine and so with its fallback."""
-    from shelfcast.engine import folds
-
-    contender = folds.train(model, data, [data.length - 1])
-    return folds.Attempt(model, contender.predictors[0], data)
+    predictor = fit_model(model, data, [data.length - 1]).predictors[0]
+    forecast, reasons = forecast_safely(model, predictor, data)
+    return SimpleNamespace(**vars(forecast), reasons=reasons)
 
 
 def promoted(series=12, days=140, horizon=7, seed=0):

@@ -4,10 +4,10 @@ import pytest
 import yaml
 
 from shelfcast import InputError
-from shelfcast.config_file import load
-from shelfcast.locations import is_schema_name, redact
+from shelfcast.config.file import load
 from shelfcast.models.registry import build_models
-from shelfcast.tables.schemas import refuse_clashes
+from shelfcast.output.schemas import refuse_clashes
+from shelfcast.session.locations import is_schema_name, redact
 from support import ROOT, config
 
 

@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from shelfcast import config as sections
 from shelfcast.cli import app
-from shelfcast.config_file import load
+from shelfcast.config.described import settings
+from shelfcast.config.file import load
 from shelfcast.models.registry import MODELS, build_models
-from shelfcast.reference import settings
-from shelfcast.tables import schemas
+from shelfcast.output import schemas
 from support import ROOT, attempt, config, delta, panel, sales
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,6 +29,7 @@ def blocks(page, language):
 
 def test_the_config_reference_has_every_key_as_the_code_describes_it():
     names = "Config", "Input", "ModelSpec", "Backtest", "Features", "Holidays", "LeadTime"
+    names += ("LifeCycleRules",)
     expected = []
     for section in (getattr(sections, name) for name in names):
         for key, default, meaning in settings(section):
@@ -58,7 +59,7 @@ def test_every_table_column_model_and_command_is_named():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_configs_are_sound(page):
-    for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists()
     for block in blocks(page.read_text(), "yaml"):
         checked = load(config(attributes=["category"]) | (yaml.safe_load(block) or {}))
@@ -68,10 +69,11 @@ def test_links_lead_somewhere_and_configs_are_sound(page):
 def test_the_guides_model_works():
     (source,), names = blocks(text("docs/contributing.md"), "python"), {}
     exec(source, names)
-    assert attempt(names["Median"](window=3), panel([9, 1, 50, 2])).values[0].tolist() == [[2] * 7]
+    assert attempt(names["Median"](window=3), panel([9, 1, 50, 2])).point.tolist() == [[2] * 7]
 
 
 @pytest.mark.full
+@pytest.mark.sail
 def test_the_readmes_examples(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sales().to_csv("sales.csv", index=False)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.errors import InputError
 
 if TYPE_CHECKING:
-    from shelfcast.api import build_features, check, load, run, score
+    from shelfcast.api import build_features, check, fit, load, predict, run, score
 
-__all__ = ["InputError", "build_features", "check", "load", "run", "score"]
+__all__ = ["InputError", "build_features", "check", "fit", "load", "predict", "run", "score"]
 
 
 def __getattr__(name: str) -> Any:

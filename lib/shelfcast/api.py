@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from typing import TYPE_CHECKING, Any
 
 from shelfcast.config import Config
-from shelfcast.config_file import ConfigLike, load
+from shelfcast.config.file import ConfigLike, load
 from shelfcast.errors import InputError
-from shelfcast.locations import redact
 from shelfcast.models.registry import build_models
-from shelfcast.progress import Progress
-from shelfcast.tables.schemas import refuse_clashes
+from shelfcast.output.schemas import refuse_clashes
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from shelfcast.data.sources import TableLike
+    from shelfcast.jobs import Job
     from shelfcast.result import Result
+
+type Location = str | os.PathLike[str]
 
 
 def run(
     config: ConfigLike,
     history: TableLike | None = None,
     plan: TableLike | None = None,
-    output: str | os.PathLike[str] | None = None,
+    output: Location | None = None,
     spark: SparkSession | None = None,
     *,
     run_id: str | None = None,
@@ -42,31 +42,41 @@ def run(
     be left out, for a temporary folder. With `publish=False` the run never goes live.
     Raises InputError if the config or the data is at fault.
     """
-    checked = load(config)
-    models = build_models(checked)
-    refuse_clashes(checked)
-    if run_id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:+@=-]{0,199}", run_id, re.ASCII):
-        raise InputError(f"A run id is letters, digits and . _ : + @ = -, not '{run_id}'.")
+    job = _job(config, history, plan, output, spark, run_id, as_of, quiet)
+    return job.run(force) if publish else job.backtest()
 
-    from shelfcast.pipeline import Request, forecast
-    from shelfcast.session.differences import is_classic
-    from shelfcast.tables.store import open_store
 
-    progress = Progress(quiet)
-    with progress.step("starting"):
-        spark = spark or _session(checked, history, plan, output)
-        store = open_store(spark, output or _scratch(spark))
-    if is_classic(spark):
-        progress.watch(spark.sparkContext.statusTracker())
-    until = None if as_of is None else str(as_of).removesuffix(" 00:00:00")
-    try:
-        return forecast(
-            Request(checked, models, history, plan, run_id, until, force, publish), store, progress
-        )
-    except Exception as error:
-        if (said := redact(str(error))) == str(error):
-            raise
-        raise (InputError if isinstance(error, InputError) else RuntimeError)(said) from None
+def fit(
+    config: ConfigLike,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    output: Location | None = None,
+    spark: SparkSession | None = None,
+    *,
+    run_id: str | None = None,
+    as_of: object = None,
+    quiet: bool = False,
+) -> Result:
+    """Fit and backtest the models, and publish nothing. The result's `predict` reuses the fit."""
+    return _job(config, history, plan, output, spark, run_id, as_of, quiet).fit()
+
+
+def predict(
+    config: ConfigLike,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    output: Location | None = None,
+    spark: SparkSession | None = None,
+    *,
+    run_id: str | None = None,
+    as_of: object = None,
+    force: bool = False,
+    quiet: bool = False,
+) -> Result:
+    """Like `run`, but with the fit of the run that is live in `output`: nothing is trained."""
+    if output is None:
+        raise InputError("Name the `output` whose live run has the fit.")
+    return _job(config, history, plan, output, spark, run_id, as_of, quiet).predict(force)
 
 
 def check(
@@ -78,48 +88,14 @@ def check(
     as_of: str | None = None,
 ) -> dict[str, Any]:
     """What a run would see, with no fitting. `faults` lists what would stop it from going live."""
-    checked = load(config)
-    build_models(checked)
-    refuse_clashes(checked)
-
-    from shelfcast.checking import inspect
-
-    spark = spark or _session(checked, history, plan)
-    return inspect(spark, checked, Progress(), history, plan, as_of)
+    return _job(config, history, plan, spark=spark, as_of=as_of).check()
 
 
 def score(
-    config: ConfigLike, output: str | os.PathLike[str], spark: SparkSession | None = None
+    config: ConfigLike, output: Location, spark: SparkSession | None = None
 ) -> list[dict[str, Any]]:
     """The rows of a scorecard for the output's published runs, against the config's history."""
-    checked = load(config)
-
-    from shelfcast import checking
-    from shelfcast.tables.store import open_store
-
-    store = open_store(spark or _session(checked, output=output), output)
-    return checking.score(store, checked, Progress())
-
-
-def _session(
-    config: Config,
-    history: TableLike | None = None,
-    plan: TableLike | None = None,
-    output: object = None,
-) -> SparkSession:
-    from shelfcast.session.choice import find_session
-
-    history = config.input.history if history is None else history
-    plan = config.input.plan if plan is None else plan
-    return find_session([history, plan, *config.input.join, config.features.events], output)
-
-
-def _scratch(spark: SparkSession) -> str:
-    from shelfcast.session.differences import is_local
-
-    if not is_local(spark):
-        raise InputError("On a cluster, give an `output` that every machine can reach.")
-    return tempfile.mkdtemp(prefix="shelfcast-")
+    return _job(config, output=output, spark=spark, fitting=False).score()
 
 
 def build_features(
@@ -129,19 +105,35 @@ def build_features(
     spark: SparkSession | None = None,
 ) -> DataFrame:
     """Every feature, with a row per series and period through the horizon. Nothing is written."""
-    checked = load(config)
-
-    from shelfcast.data.frames import union
-    from shelfcast.inputs import Inputs
-
-    spark = spark or _session(checked, history, plan)
-    return union(Inputs.read(spark, checked, history, plan).feature_tables())
+    return _job(config, history, plan, spark=spark, quiet=True, fitting=False).build_features()
 
 
-def write_features(config: ConfigLike, output: str | os.PathLike[str]) -> str:
-    checked = load(config)
+def write_features(config: ConfigLike, output: Location) -> str:
+    """Write the `features` table, and return the run's id."""
+    return _job(config, output=output, fitting=False).write_features()
 
-    from shelfcast.pipeline import features_only
-    from shelfcast.tables.store import open_store
 
-    return features_only(checked, open_store(_session(checked, output=output), output), Progress())
+def _job(
+    config: ConfigLike,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    output: Location | None = None,
+    spark: SparkSession | None = None,
+    run_id: str | None = None,
+    as_of: object = None,
+    quiet: bool = False,
+    fitting: bool = True,
+) -> Job:
+    checked: Config = load(config)
+    models = {}
+    if fitting:
+        models = build_models(checked)
+        refuse_clashes(checked)
+    if run_id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:+@=-]{0,199}", run_id, re.ASCII):
+        raise InputError(f"A run id is letters, digits and . _ : + @ = -, not '{run_id}'.")
+
+    from shelfcast.jobs import Job, Sources
+
+    until = None if as_of is None else str(as_of).removesuffix(" 00:00:00")
+    sources = Sources(history, plan, until)
+    return Job.start(checked, models, sources, output, spark, run_id, quiet)

@@ -1,89 +1,92 @@
-"""A run, from start to finish."""
+"""A run is four verbs: prepare, fit, predict, publish. The other jobs are shorter callers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
-from shelfcast.config import Config
-from shelfcast.data.sources import TableLike
-from shelfcast.engine.grouped import forecast_all
-from shelfcast.engine.training import learn_blend, train
-from shelfcast.inputs import Inputs
+from pyspark.sql import DataFrame
+
+from shelfcast.data.read import Reader
+from shelfcast.errors import InputError
+from shelfcast.fitting.fit import fit, with_newcomers
+from shelfcast.fitting.fitted_run import FittedRun, SavedFit
 from shelfcast.models.base import Model
-from shelfcast.outputs import Outputs
-from shelfcast.progress import Progress
-from shelfcast.result import Result
-from shelfcast.tables.frames import Frames
-from shelfcast.tables.history import refuse_other_subject
-from shelfcast.tables.publish import refuse_other_keys
-from shelfcast.tables.results import Results
-from shelfcast.tables.runs import Run
-from shelfcast.tables.store import Store
+from shelfcast.output.fits import BacktestScores
+from shelfcast.output.live import run_forecasts
+from shelfcast.output.runs import Run
+from shelfcast.output.subject import refuse_other_keys, refuse_other_subject
+from shelfcast.predicting.predict import predict
+from shelfcast.preparing.inputs import Inputs
+from shelfcast.preparing.prepare import Prepared, prepare
+from shelfcast.publishing.gate import Gate
+from shelfcast.publishing.publish import Policy, publish
+
+type Read = Callable[[Reader], Inputs]
 
 
 @dataclass(frozen=True)
-class Request:
-    config: Config
-    models: dict[str, Model]
-    """Empty for the default."""
-    history: TableLike | None = None
-    plan: TableLike | None = None
-    run_id: str | None = None
-    as_of: str | None = None
-    force: bool = False
-    publish: bool = True
+class Finished:
+    summary: dict[str, Any]
+    fit: SavedFit
 
 
-def forecast(request: Request, store: Store, progress: Progress) -> Result:
-    config, models = request.config, request.models
-    read = partial(Inputs.read, store.spark, config, request.history, request.plan, request.as_of)
-    existing = store.tables()
-    store.prepare()
-    with Run(store, config, request.run_id, progress).recorded(existing) as run:
-        with progress.step("reading"):
-            inputs = read(run.stage)
-            refuse_other_keys(store, existing, inputs.identity())
-            if request.publish and not request.force:
-                refuse_other_subject(store, config, inputs.sales.timeline.periods.name)
-        for warning in inputs.sales.warnings:
-            progress.warn(warning)
-
-        with progress.step("auditing"):
-            faults = inputs.audited.faults
-        features = not models or any(model.uses_features for model in models.values())
-        with progress.step("building features" if features else "counting"):
-            staged = inputs.staged(features, progress)
-
-        field = train(staged, models, run.saved_network, progress)
-        run.describe(inputs.sales, staged.counts, field.live("device"))
-        with progress.step("forecasting"):
-            outcomes = forecast_all(staged, field, run.stage)
-
-        with progress.step("calibrating"):
-            blend, lead_time = learn_blend(outcomes, staged.count, field, config)
-        results = Results(blend, tuple(field.contenders), inputs.sales.timeline.labels(), lead_time)
-        outputs = Outputs(run, inputs, staged, field, Frames(outcomes, results))
-        with progress.step("writing"):
-            outputs.write_tables()
-        if request.publish:
-            with progress.step("publishing"):
-                outputs.go_live(faults, request.as_of is not None, request.force)
-        else:
-            run.record["outcome"] = "backtested"
-            for fault in faults:
-                progress.warn(fault)
-        with progress.step("reporting"):
-            outputs.write_report()
-    return Result(config, outputs.summary(), store, read)
+def forecast(run: Run, read: Read, models: dict[str, Model], policy: Policy) -> Finished:
+    """A whole run."""
+    prepared = _read_and_prepare(run, read, policy)
+    fitted, sample = fit(prepared, models, run.given_id, run.saved_network, run.progress)
+    prediction = predict(prepared, fitted, run.progress, sample)
+    summary = publish(run, prepared, fitted, prediction, policy)
+    return Finished(summary, fitted.saved())
 
 
-def features_only(config: Config, store: Store, progress: Progress) -> str:
-    """Write the `features` table, and return the run's id."""
-    existing = store.tables()
-    store.prepare()
-    with Run(store, config, None, progress).recorded(existing) as run:
-        with progress.step("building features"):
-            inputs = Inputs.read(store.spark, config, stage=run.stage)
-            refuse_other_keys(store, existing, inputs.identity())
-            store.write_run("features", inputs.feature_tables(), run.id)
-        run.record["outcome"] = "features"
-    return run.id
+def forecast_again(
+    run: Run, read: Read, saved: SavedFit, scores: BacktestScores, policy: Policy
+) -> Finished:
+    """A run with an earlier fit: no training, and no backtest."""
+    prepared = _read_and_prepare(run, read, policy)
+    fitted = _restore(run, prepared, saved)
+    prediction = predict(prepared, fitted, run.progress, earlier=scores)
+    summary = publish(run, prepared, fitted, prediction, policy)
+    return Finished(summary, fitted.saved())
+
+
+def forecast_frame(
+    run: Run, read: Read, saved: SavedFit, scores: BacktestScores, force: bool
+) -> DataFrame:
+    """The same, but only the forecasts are written, and they never go live."""
+    prepared = _read_and_prepare(run, read, Policy(go_live=False))
+    fitted = _restore(run, prepared, saved)
+    prediction = predict(prepared, fitted, run.progress, earlier=scores)
+    run.wrote = True
+    run.store.write_run("archive", prediction.tables["archive"], run.id)
+    run.store.write_run("audit", prepared.audit_table(), run.id)
+    forecasts = run_forecasts(run.store, run.config, run.id)
+    faults = Gate(prepared, None, run.progress.warn).faults(forecasts)
+    if faults and not force:
+        advice = "If this is as it should be, pass force=True."
+        raise InputError("\n  ".join(["The forecast is in doubt:", *faults, advice]))
+    run.record |= {"outcome": "predicted", "fit": saved.provenance.run_id}
+    return forecasts
+
+
+def write_features(run: Run, read: Read) -> None:
+    prepared = _read_and_prepare(run, read, Policy(go_live=False))
+    with run.progress.step("building features"):
+        run.store.write_run("features", prepared.feature_tables(), run.id)
+    run.record["outcome"] = "features"
+
+
+def _read_and_prepare(run: Run, read: Read, policy: Policy) -> Prepared:
+    store, config = run.store, run.config
+    with run.progress.step("reading"):
+        inputs = read(Reader(store.spark, config.input, run.stage))
+        refuse_other_keys(store, inputs.sales, config.input)
+        if policy.go_live and not policy.force:
+            refuse_other_subject(store, config, inputs.sales.timeline.periods.name)
+    prepared = prepare(config, inputs, run.stage, run.progress)
+    run.describe(inputs.sales, prepared.counts)
+    return prepared
+
+
+def _restore(run: Run, prepared: Prepared, saved: SavedFit) -> FittedRun:
+    return with_newcomers(saved.restored(prepared), prepared, run.progress)

@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from shelfcast.locations import redact
+from shelfcast.session.locations import redact
 
 _SECONDS_BETWEEN_LOG_LINES = 60
 _BAR = 20

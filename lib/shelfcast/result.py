@@ -1,6 +1,5 @@
 """What a run hands back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -8,16 +7,24 @@ from typing import TYPE_CHECKING, Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from shelfcast import pipeline
 from shelfcast.config import Config
-from shelfcast.data.frames import code, quoted, union, with_columns
-from shelfcast.data.grid import unpacked
+from shelfcast.data.frames import code, quoted, unstaged, with_columns
+from shelfcast.data.read import Reader
+from shelfcast.data.sources import TableLike
 from shelfcast.errors import InputError, suggest
-from shelfcast.inputs import Inputs
+from shelfcast.fitting.fitted_run import SavedFit
+from shelfcast.output.fits import read_scores
+from shelfcast.output.inputs import recall_inputs
+from shelfcast.output.live import run_forecasts
+from shelfcast.output.runs import Run
+from shelfcast.output.store import Store, of_run
+from shelfcast.preparing.inputs import Inputs, Sources
+from shelfcast.preparing.prepare import history_of
+from shelfcast.progress import Progress
 from shelfcast.report.charts import band, forecast_chart
 from shelfcast.report.page import stored_page
-from shelfcast.summary import summary_text
-from shelfcast.tables.publish import run_forecasts
-from shelfcast.tables.store import Store, of_run
+from shelfcast.report.summary import summary_text
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -31,7 +38,8 @@ class Result:
     summary: dict[str, Any]
     """The run in plain values, as `--json` prints it."""
     _store: Store
-    _read: Callable[[], Inputs]
+    _fit: SavedFit
+    _sources: Sources
 
     @property
     def run_id(self) -> str:
@@ -60,6 +68,49 @@ class Result:
             raise InputError(f"The output has no table '{name}'. {suggest(name, names)}")
         return of_run(self._store.read(name), self.run_id)
 
+    def predict(
+        self,
+        history: TableLike | None = None,
+        plan: TableLike | None = None,
+        *,
+        force: bool = False,
+        quiet: bool = False,
+    ) -> DataFrame:
+        """Forecasts from this run's fit, with the columns of `forecasts`. They do not go live.
+
+        What is left out is this run's own history or plan. Raises InputError where the audit or the
+        gate would stop a run, unless `force` is set.
+        """
+
+        def read(reader: Reader) -> Inputs:
+            if history is None:
+                return self._own_inputs(reader, plan)
+            return self._read(reader, history=history, plan=plan, as_of=None)
+
+        scores = read_scores(self._store, self.run_id)
+        with Run(self._store, self.config, None, Progress(quiet)).recorded() as run:
+            return pipeline.forecast_frame(run, read, self._fit, scores, force)
+
+    def _own_inputs(self, reader: Reader, plan: TableLike | None = None) -> Inputs:
+        """The output's copy while it has one, and after that the source, if it is unchanged."""
+        if stored := recall_inputs(self._store, self.run_id, reader, self.config, plan):
+            return stored
+        inputs = self._read(reader, self._sources.history, plan, self._sources.as_of)
+        sales, records = inputs.sales, self._store.rows("runs", self.run_id)
+        same_origin = sales.timeline.name(sales.timeline.origin) == self.summary["origin"]
+        if not same_origin or any(run["input_version"] != sales.version for run in records):
+            raise InputError(
+                f"The history has changed since run {self.run_id}, and the output no longer has "
+                "that run's copy. Pass a `history` to `predict`, or run again."
+            )
+        return inputs
+
+    def _read(
+        self, reader: Reader, history: TableLike | None, plan: TableLike | None, as_of: str | None
+    ) -> Inputs:
+        plan = self._sources.plan if plan is None else plan
+        return Sources(history, plan, as_of, self._fit.provenance.start).read(reader, self.config)
+
     def plot(self, *keys: object) -> "Figure":
         """A Plotly figure of one series, named by its keys in the config's order."""
         from plotly.graph_objects import Figure
@@ -68,20 +119,14 @@ class Result:
         if len(keys) != len(given.keys):
             raise InputError(f"Name a series by its {', '.join(given.keys) or 'no keys'}.")
         wanted = {ours: F.lit(str(key)) for ours, key in zip(given.key_columns, keys, strict=True)}
-        (series,) = (
-            with_columns(self._store.spark.range(1), wanted).select(code(wanted)).collect()[0]
-        )
+        one_row = with_columns(self._store.spark.range(1), wanted)
+        (series,) = one_row.select(code(wanted)).collect()[0]
         rows = self.forecasts.where(code(map(quoted, given.keys)) == series)
         future = rows.orderBy(quoted(given.time)).toArrow().to_pydict()
         if not future["forecast"]:
             raise InputError(f"There is no series {', '.join(map(str, keys))}.")
-        inputs = self._read()  # The output holds no history.
-        timeline, grids = (
-            inputs.sales.timeline,
-            inputs.grids(inputs.rows.where(F.col("series") == series)),
-        )
-        cells = unpacked(union(grids), [], "y").where(~F.isnan("y"))
-        history = {row.period: row.y for row in cells.collect()}
+        inputs = self._own_inputs(Reader(self._store.spark, given, unstaged))
+        timeline, history = inputs.sales.timeline, history_of(inputs, self.config, series)
         lines = {"mean": "forecast"} | band(quantiles)
         values = {line: future[name] for line, name in lines.items()}
         values["history"] = [history.get(period) for period in range(timeline.length)]

@@ -12,8 +12,9 @@ from statsforecast import models as peer
 
 import shelfcast
 from common import show
-from shelfcast.models.base import Panel, Task
+from shelfcast.models.base import Panel
 from shelfcast.models.smoothing import Ets, Holt, HoltWinters, Ses
+from shelfcast.models.task import Task
 
 SEASONS = {"yearly": 1, "quarterly": 4, "monthly": 12}
 PAIRS = {
@@ -51,7 +52,9 @@ def _aligned(series: Series) -> np.ndarray:
 def _both(name: str, series: Series, season: int) -> tuple[list, list[float]]:
     (ours, theirs), horizon = PAIRS[name], len(series[0][1])
     config = shelfcast.load({"input": {"time": "t", "target": "y"}, "horizon": horizon})
-    panel = Panel(Task(config, (season,), pd.DataFrame()), np.arange(len(series)), _aligned(series))
+    panel = Panel(
+        Task.of(config, (season,), pd.DataFrame()), np.arange(len(series)), _aligned(series)
+    )
     ours.predict(panel.take(slice(1)))
     times, forecasts = [time.process_time()], [ours.predict(panel).mean]
     times.append(time.process_time())

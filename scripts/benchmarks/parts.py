@@ -1,4 +1,4 @@
-"""Parts of a run, each beside the plain way to do it: parts.py [fugue | averages | rollout]."""
+"""Parts of a run, each beside the plain way to do it: parts.py [averages | rollout]."""
 
 import sys
 import time
@@ -12,11 +12,15 @@ from pyspark.sql import functions as F
 
 import shelfcast
 from common import Shape, show, write_panel
+from shelfcast.data.frames import unstaged
 from shelfcast.data.grid import in_order
-from shelfcast.features.history import moving_averages
-from shelfcast.inputs import Inputs
+from shelfcast.data.read import Reader
+from shelfcast.features.history import with_history
+from shelfcast.features.spec import moving_mean
 from shelfcast.models.neural.models import Mlp
 from shelfcast.models.neural.windows import Windows
+from shelfcast.preparing.inputs import Sources
+from shelfcast.preparing.prepare import prepare
 from shelfcast.progress import Progress
 from shelfcast.session.choice import find_session
 
@@ -36,18 +40,11 @@ def _consume(frame: DataFrame) -> None:
     frame.agg(*map(F.max, frame.columns)).collect()
 
 
-def _inputs(folder: Path, *shape: int) -> Inputs:
-    config = write_panel(folder, Shape(shape[0], shape[1], "D", shape[2]))
-    return Inputs.read(find_session(), shelfcast.load(config, ["backtest.folds=0"]))
-
-
 def averages(folder: Path) -> None:
     cells = (F.col("id") % 5000).alias("series"), F.floor(F.col("id") / 5000).alias("period")
-    grid, widths = (
-        find_session().range(10_000_000).select(*cells, F.rand(0).alias("y")),
-        (7, 28, 91),
-    )
-    ours = moving_averages(grid, {"mean": (F.col("y"), widths)})
+    grid = find_session().range(10_000_000).select(*cells, F.rand(0).alias("y"))
+    widths = 7, 28, 91
+    ours = with_history(grid, [moving_mean(width) for width in widths])
     plain = grid.withColumns(
         {f"m{w}": F.avg("y").over(in_order().rowsBetween(1 - w, 0)) for w in widths}
     )
@@ -55,8 +52,9 @@ def averages(folder: Path) -> None:
 
 
 def rollout(folder: Path) -> None:
-    staged = _inputs(folder, 500, 400, 90).staged(False, Progress(quiet=True))
-    panel = staged.sample(staged.layout)
+    config = shelfcast.load(write_panel(folder, Shape(500, 400, "D", 90)))
+    inputs = Sources().read(Reader(find_session(), config.input, unstaged), config)
+    panel = prepare(config, inputs, unstaged, Progress(quiet=True)).series.collect()
     network = Mlp(epochs=2).fit(panel)
     windows = Windows(panel, network.encoding)
     start, tags, _ = windows.cut(np.arange(len(panel)), np.full(len(panel), panel.length), 0, 90)

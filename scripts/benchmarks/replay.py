@@ -15,7 +15,9 @@ import yaml
 import shelfcast
 from common import HERE, show
 from shelfcast.config import Config
-from shelfcast.inputs import Inputs
+from shelfcast.data.frames import unstaged
+from shelfcast.data.read import Reader
+from shelfcast.data.sales import read_sales
 from shelfcast.session.choice import find_session
 
 ORIGINS = 20
@@ -43,7 +45,7 @@ def tasks(data: Path) -> Iterator[tuple[str, Config]]:
 
 def replay(name: str, config: Config) -> None:
     config = shelfcast.load(config, ["input.plan=null"])
-    timeline = Inputs.read(find_session(), config).sales.timeline
+    timeline = read_sales(Reader(find_session(), config.input, unstaged), config).timeline
     # The last half of the history.
     origins = np.linspace(timeline.length // 2, timeline.origin, ORIGINS).round().astype(int)
     stops = 0

@@ -14,8 +14,8 @@ NO_BACKTEST = "backtest.folds=0"
 WEEKLY = 156, "W-MON", 13
 
 
-def _ours(name: str, config: Path, *settings: str, **how: str) -> dict:
-    output = Path(mkdtemp(dir=config.parent))
+def _ours(name: str, config: Path, *settings: str, output: Path | None = None, **how: str) -> dict:
+    output = output or Path(mkdtemp(dir=config.parent))
     costs, summary = run(config, output, *settings, **how)
     stored = sum(file.stat().st_size for file in output.rglob("*.parquet"))
     costs |= {"tables": len([*output.glob("*/_delta_log")]), "tables_mb": stored / 1e6}
@@ -79,7 +79,9 @@ def million(folder: Path) -> None:
 
 def default(folder: Path) -> None:
     for series in (20_000, 200_000):
-        _ours(f"{series:,} series", write_panel(folder / str(series), Shape(series, *WEEKLY)))
+        config = write_panel(folder / str(series), Shape(series, *WEEKLY))
+        for way in ("command", "predict"):
+            _ours(f"{series:,} series by {way}", config, output=config.parent / "out", way=way)
 
 
 def _beside_laptop_peer(ours: dict, folder: Path, model: str) -> None:

@@ -1,6 +1,6 @@
 """A run by one of the ways in, which prints its summary: ways.py WAY CONFIG OUTPUT SETTING...
 
-WAY is `command`, `spark` (the command with --engine spark), `python` or `submit`.
+WAY is `command`, `spark` (the command with --engine spark), `python`, `submit` or `predict`.
 """
 
 import json
@@ -21,4 +21,4 @@ if __name__ == "__main__":
         sys.argv[1:] = [config, "--output", output, "--json", *(f"--set={s}" for s in settings)]
         if way == "spark":
             sys.argv.append("--engine=spark")
-        job("run")
+        job("predict" if way == "predict" else "run")

@@ -1,22 +1,16 @@
 import pytest
 
-from shelfcast.config_file import load
-from shelfcast.data.frames import each_frame, union
 from shelfcast.data.grid import unpacked
-from shelfcast.inputs import Inputs
-from support import config, ordered
+from support import checkpointed, config, ordered, prepared
 
 
 class Seen:
     """What the audit made of a history: its table, its faults, and the grid that models get."""
 
     def __init__(self, spark, history, plan=None, **settings):
-        def stage(frames):
-            return union(frame.localCheckpoint() for frame in each_frame(frames))
-
-        inputs = Inputs.read(spark, load(config(**settings)), history, plan, stage=stage)
-        given, audited = inputs.task.config.input, inputs.audited
-        self.findings = inputs.audit_table().toArrow().to_pandas()
+        found = prepared(spark, config(**settings), history, plan, stage=checkpointed)
+        given, audited = found.config.input, found.audited
+        self.findings = found.audit_table().toArrow().to_pandas()
         self.faults = " ".join(audited.faults)
         cells = unpacked(audited.grid, given.key_columns, "y", *given.ahead_columns).toPandas()
         cells[given.time] = audited.timeline.labels().take(cells["period"].to_numpy()).to_pandas()

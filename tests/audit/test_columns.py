@@ -72,6 +72,7 @@ def test_an_absurd_last_price_does_not_become_the_regular_one(seen):
     assert set(found.future["price"]) == {3.99}
 
 
+@pytest.mark.sail
 def test_a_column_that_never_varied_moves_no_forecast(spark):
     history, plan = split(ROWS.assign(display=0))
     settings = quick(known=["display"], models=["elasticity", "xgboost"], totals=[])
@@ -95,6 +96,7 @@ def test_codes_among_zeros_are_text_and_a_stray_word_among_amounts_is_not(seen):
         seen(amounts, known=["holiday"])
 
 
+@pytest.mark.sail
 def test_without_a_plan_the_backtest_does_not_see_prices(spark):
     promo = RANDOM < 0.2
     rows = ROWS.assign(price=np.where(promo, 3.0, 4.0), units=ROWS["units"] * (1 + 2 * promo))
@@ -108,6 +110,7 @@ def test_without_a_plan_the_backtest_does_not_see_prices(spark):
     assert errors[0] < 0.18 and errors[1] > 0.29
 
 
+@pytest.mark.sail
 def test_stock_is_sized_for_an_item_that_is_out_of_stock_now(spark):
     gone = (ROWS.index < 147) & (ROWS["date"] > ROWS["date"].max() - timedelta(21))
     history = ROWS.assign(units=ROWS["units"].mask(gone, 0))

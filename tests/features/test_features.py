@@ -50,7 +50,7 @@ def features_of(spark, history, settings=SETTINGS):
 
 
 def slow_price(price, date):
-    regular = price[date > LAST - 8].quantile(0.75)
+    regular = price[date > LAST - 3].quantile(0.75)
     return price.ffill().where(date <= LAST, np.fmax(price.ffill(), regular))
 
 

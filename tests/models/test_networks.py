@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shelfcast import InputError
-from shelfcast.config_file import load
+from shelfcast.config.file import load
 from shelfcast.models.neural.device import network_device
 from shelfcast.models.neural.models import Mlp, Network
 from shelfcast.models.neural.windows import Encoding, Windows, month_energy
@@ -39,7 +39,7 @@ def test_each_network_learns_the_week_and_the_promotion(name):
     model = MODELS[name](epochs=5, window=7, batch_size=32, learning_rate=0.01)
     found = attempt(model, panel(**arguments))
     assert not found.status.any(), found.reasons
-    assert np.abs(found.values[1] / truth - 1).mean() < 0.13
+    assert np.abs(found.mean / truth - 1).mean() < 0.13
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_a_saved_network_comes_back_and_runs_no_code(trained):
     network, data = trained
 
     def restore(task, saved):
-        return Mlp(reuse="first").restored(task, {"first": saved}.get)
+        return Mlp(reuse="first").restore(saved, task)
 
     restored = restore(data.task, network.saved)
     assert_array_equal(restored.predict(data).mean, network.predict(data).mean)
@@ -76,7 +76,7 @@ def test_a_saved_network_comes_back_and_runs_no_code(trained):
 
 def test_pooled_stores_are_split_back_by_share():
     y = np.array([[10.0], [30], [200], [200]]) * np.tile(WEEK, 20)
-    found = attempt(Mlp(epochs=5, pool_by="item"), panel(y)).values[0]
+    found = attempt(Mlp(epochs=5, pool_by="item"), panel(y)).point
     assert_allclose(found[1], 3 * found[0])
     assert_allclose(found, y[:, :7], rtol=0.05)
 

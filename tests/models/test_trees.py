@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from shelfcast.config import ModelSpec
-from shelfcast.engine.tuning import tune
+from shelfcast.fitting.tuning import tune
 from shelfcast.models.trees.models import RandomForest, Xgboost
 from shelfcast.models.trees.transforms import Chain
 from support import WEEK, attempt, panel, promoted
@@ -35,7 +35,7 @@ def test_every_form_follows_the_week_and_the_plan(data, kind, settings):
     found = attempt(kind(**settings), data)
     flat = np.abs(data.y.mean(axis=1, keepdims=True) / TRUTH - 1).mean()
     assert not found.status.any()
-    assert np.abs(found.values[0] / TRUTH - 1).mean() < 0.65 * flat
+    assert np.abs(found.point / TRUTH - 1).mean() < 0.65 * flat
 
 
 def test_importances_name_what_matters(data):
@@ -46,9 +46,9 @@ def test_importances_name_what_matters(data):
 
 def test_the_mean_is_unbiased_after_a_logarithm():
     y = np.random.default_rng(0).lognormal(3, 0.9, (120, 200))
-    point, mean, _ = attempt(Xgboost(), panel(y, metric="rmsle", features=True)).values
-    assert point.mean() == pytest.approx(np.exp(3), rel=0.08)
-    assert mean.mean() == pytest.approx(np.exp(3 + 0.9**2 / 2), rel=0.08)
+    found = attempt(Xgboost(), panel(y, metric="rmsle", features=True))
+    assert found.point.mean() == pytest.approx(np.exp(3), rel=0.08)
+    assert found.mean.mean() == pytest.approx(np.exp(3 + 0.9**2 / 2), rel=0.08)
 
 
 @pytest.mark.parametrize("steps", [*permutations(["log1p", "difference", "center", "scale"], 3)])
@@ -85,6 +85,6 @@ def test_a_series_that_is_often_negative_leaves_the_others_alone():
     y = random.poisson(30, (12, 120)).astype(float)
     groups = {"key_0": np.zeros(13, int), "key_1": np.arange(13)}
     data = panel(np.vstack([y, random.normal(-5, 20, 120)]), groups=groups, features=True)
-    mixed, alone = (attempt(Xgboost(), each).values for each in (data, data.take(slice(12))))
-    assert_allclose(mixed[:, :12], alone)
-    assert mixed[1, 12].mean() < 0
+    mixed, alone = (attempt(Xgboost(), each) for each in (data, data.take(slice(12))))
+    assert_allclose([mixed.mean[:12], mixed.spread[:12]], [alone.mean, alone.spread])
+    assert mixed.mean[12].mean() < 0

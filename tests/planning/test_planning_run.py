@@ -8,8 +8,8 @@ from openpyxl import load_workbook
 from scipy import stats
 
 import shelfcast
-from shelfcast.tables.export import export
-from shelfcast.tables.store import open_store
+from shelfcast.output.export import export
+from shelfcast.output.store import open_store
 from support import config, delta, ordered, sales
 
 DAYS = pd.date_range("2024-01-01", periods=147).date

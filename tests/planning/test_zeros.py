@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from shelfcast.engine import folds
+from shelfcast.backtest.cutoffs import as_of
+from shelfcast.backtest.fitted_model import fit_model
+from shelfcast.backtest.folds import Origins
 from shelfcast.models.base import Mark
 from shelfcast.models.registry import MODELS
 from shelfcast.planning.life_cycle import STAGES, LifeCycle
@@ -16,9 +18,9 @@ def demand(series=1, days=300, rate=20, seed=0):
 
 
 def forecast(name, y, horizon=7, **settings):
-    data = panel(y, horizon, (7, 365), features=MODELS[name].uses_features, **settings)
-    contender = folds.train(MODELS[name](), data, [data.length - 1])
-    return folds.run_models([screened(data)], {0: contender})["mean_0"][:, 0]
+    data = panel(y, horizon, (7, 365), features=MODELS[name]().uses_history, **settings)
+    live = [data.length - 1]
+    return Origins(data, live).run(fit_model(MODELS[name](), data, live)).forecasts[0].mean
 
 
 def stage(y, **settings):
@@ -43,7 +45,7 @@ def test_exactly_the_stock_outs_that_ended_are_unknown():
 def test_a_fold_inside_a_stock_out_does_not_know_that_it_ends():
     y = demand()
     y[0, 200:230] = 0
-    assert (folds.as_of(panel(y), 215).y[0, 200:] == 0).all()
+    assert (as_of(panel(y), 215).y[0, 200:] == 0).all()
 
 
 @pytest.mark.parametrize("name", ["ses", "factors", "xgboost"])
@@ -76,6 +78,13 @@ def test_stages_of_life():
     assert stage(np.r_[y, [0] * 90]) == stage(np.r_[y, [np.nan] * 400]) == "ended"
     assert stage(np.r_[y, [np.nan] * 90]) == "active"
     assert stage(np.r_[y, [np.nan] * 400], in_stock="shelf") == "active"
+
+
+def test_life_cycle_rules_are_their_own_settings():
+    silent = np.r_[demand(days=500)[0], [0] * 20]
+    assert stage(silent, life_cycle={"ended_after": 14}) == "ended"
+    young = np.r_[[np.nan] * 460, silent[:40]]
+    assert (stage(young), stage(young, life_cycle={"new_for": 60})) == ("active", "new")
 
 
 @pytest.mark.parametrize("name", ["croston", "holt_winters"])

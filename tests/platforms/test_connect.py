@@ -13,6 +13,8 @@ CLIENT = """
 import sys
 import shelfcast
 from pyspark.sql import SparkSession
+from shelfcast.output.past_runs import rollback
+from shelfcast.output.store import open_store
 from support import config, quick, sales
 
 spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
@@ -29,6 +31,9 @@ settings = config(history="default.sales", models=models, backtest={"folds": 1})
 result = shelfcast.run(settings, **catalog, run_id="second")
 assert not result.summary["warnings"], result.summary["warnings"]
 assert result.table("scorecard").count() and "Can I trust it?" in result.report()
+shelfcast.predict(settings, **catalog)
+assert rollback(open_store(spark, catalog["output"])) == "second"
+assert result.table("inputs").count() == len(history) + 1
 assert shelfcast.run(quick(), history, output="folder", spark=spark).summary["report"]
 changed = {key for key, value in spark.conf.getAll.items() if before.get(key) != value}
 assert not changed - {"spark.databricks.delta.lastCommitVersionInSession"}, changed

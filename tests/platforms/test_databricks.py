@@ -15,10 +15,15 @@ def test_the_bundles_job_fits_databricks_own_model_of_its_schema():
     assert (ROOT / "conf" / job["tasks"][0]["spark_python_task"]["python_file"]).exists()
 
 
+def _case(notebook):
+    """The last two only train more models, as other tests do on Spark."""
+    return pytest.param(
+        notebook, id=notebook.stem, marks=[pytest.mark.sail] if notebook.name > "3" else []
+    )
+
+
 @pytest.mark.full
-@pytest.mark.parametrize(
-    "notebook", sorted((ROOT / "notebooks").glob("*.py")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("notebook", [_case(path) for path in sorted(ROOT.glob("notebooks/*.py"))])
 def test_each_notebook_runs_and_plots(spark, notebook, tmp_path, monkeypatch, capsys):
     for name, value in {"OUTPUT": str(tmp_path), "TRIALS": "2", "EPOCHS": "2"}.items():
         monkeypatch.setenv(f"SHELFCAST_{name}", value)

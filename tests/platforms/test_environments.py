@@ -8,7 +8,7 @@ from support import ROOT, clean_environment
 CORE = [
     "tests/test_pipeline.py",
     "tests/features",
-    "tests/data/test_grid.py",
+    "tests/engine",
     "tests/models/test_trees.py",
 ]
 

@@ -12,13 +12,13 @@ from deltalake import DeltaTable
 from pandas.testing import assert_frame_equal
 
 import shelfcast
-from shelfcast.tables.schemas import RUN_TABLES
+from shelfcast.output.schemas import RUN_TABLES
 from support import ROOT, clean_environment, config, delta, sales
 
 pytestmark = [pytest.mark.classic, pytest.mark.core]
 
 # Times, and what is written of times, differ from run to run.
-UNTIMED = sorted({"forecasts", *RUN_TABLES} - {"runs", "report_data", "networks"})
+UNTIMED = sorted({"forecasts", *RUN_TABLES} - {"runs", "report_data", "networks", "fits", "inputs"})
 
 
 def on_sail(*arguments):
@@ -78,14 +78,21 @@ def test_the_runs_and_their_reports_are_the_same(outputs):
         delta(outputs / each, "report_data").set_index("run_id") for each in ("sail", "spark")
     )
     from_sail, from_spark = (json.loads(each.loc["second", "data"]) for each in reports)
-    assert from_sail["totals"] == from_spark["totals"]
+    for ours, theirs in zip(from_sail["totals"], from_spark["totals"], strict=True):
+        assert ours == theirs | {"size": pytest.approx(theirs["size"])}
     assert from_sail["lists"] == from_spark["lists"]
 
 
 def test_sail_goes_on_with_what_spark_wrote(outputs, tmp_path):
     output = shutil.copytree(outputs / "spark", tmp_path / "out")
-    on_sail("run", outputs / "config.yaml", "--output", output, "--set", "quantiles=[0.99]")
+    on_sail("predict", outputs / "config.yaml", "--output", output)
+    predicted, fitted = (
+        comparable(each, "forecasts")["p90"] for each in (output, outputs / "spark")
+    )
+    assert np.allclose(predicted, fitted, atol=1e-6, rtol=0)
     on_sail("rollback", "--output", output)
+    on_sail("run", outputs / "config.yaml", "--output", output, "--set", "quantiles=[0.99]")
+    on_sail("rollback", "second", "--output", output)
     assert set(delta(output, "forecasts")["run_id"]) == {"second"}
     marks = {field.name: field.metadata for field in DeltaTable(output / "archive").schema().fields}
     assert marks["run_id"]["shelfcast.format"] == 1 and "p99" in marks

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import shelfcast
 from shelfcast.cli import app
-from shelfcast.reference import json_schema
+from shelfcast.cli.reference import json_schema
 from shelfcast.starter.guess import guess
 from support import ROOT, config, sales
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from shelfcast.audit.findings import CONFIRMED, LEFT_OUT, MERGED, NOTED, Finding
 from shelfcast.audit.profile import fingerprints
+from shelfcast.audit.survey import Survey
 from shelfcast.audit.suspects import is_far, price_range
 from shelfcast.data.ahead import fill_ahead
 from shelfcast.data.block import Block, flat, in_blocks
-from shelfcast.models.base import Task
+from shelfcast.models.task import Task
 
 # How far outside its history's range a planned price is held.
 _MARGIN = 1.25
@@ -26,12 +27,14 @@ class Mending:
     task: Task
     length: int
     store: str | None
+    absent_is_unsold: bool
     by_series: dict[int, list[Mend]]
     by_store: dict[object, list[Mend]]
 
     @classmethod
-    def of(cls, findings: list[Finding], task: Task, length: int, store: str | None) -> "Mending":
+    def of(cls, findings: list[Finding], task: Task, survey: Survey) -> "Mending":
         """A finding that stops the run is mended too, in case the run is forced."""
+        store = survey.store
         by_series, by_store = defaultdict(list), defaultdict(list)
         for each in findings:
             if each.action in (CONFIRMED, LEFT_OUT, MERGED, NOTED):
@@ -42,14 +45,15 @@ class Mending:
                 by_series[each.series].append(mend)
             elif each.rule == "store_sold_nothing" and store:
                 by_store[each.keys[store]].append(mend)
-        return cls(task, length, store, dict(by_series), dict(by_store))
+        unsold = survey.config.input.gaps == "zero"
+        return cls(task, survey.timeline.length, store, unsold, dict(by_series), dict(by_store))
 
     @property
     def needed(self) -> bool:
         return bool(self.by_series or self.by_store or self.task.ahead)
 
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        end, given = self.length + self.task.config.horizon, self.task.config.input
+        end = self.length + self.task.horizon
         for rows in in_blocks(batches, end):
             block = Block.of_lists(
                 rows, ["y", "lines", "copies", *self.task.ahead], self.length, end
@@ -57,10 +61,10 @@ class Mending:
             for row, mends in enumerate(self._mends(rows)):
                 for rule, periods in mends:
                     _mend(block, row, rule, periods)
-            stores, recent = self._store_codes(rows), self.task.spec.recent
+            stores, recent = self._store_codes(rows), self.task.spans.recent
             for name, column in self.task.ahead.items():
-                fill_ahead(block, name, column, stores, recent, unsold=given.gaps == "zero")
-            changed = block.lists() | block.counts(bool(given.ahead_columns)) | fingerprints(block)
+                fill_ahead(block, name, column, stores, recent, self.absent_is_unsold)
+            changed = block.lists() | block.counts(bool(self.task.drivers)) | fingerprints(block)
             yield pa.record_batch({k: changed.get(k, rows[k]) for k in rows.schema.names})
 
     def _mends(self, rows: pa.RecordBatch) -> Iterator[list[Mend]]:
@@ -71,7 +75,7 @@ class Mending:
     def _store_codes(self, rows: pa.RecordBatch) -> np.ndarray:
         if not self.store:
             return np.zeros(len(rows), np.int64)
-        columns = list(self.task.config.input.group_columns)
+        columns = list(self.task.groups)
         return flat(rows["groups"]).reshape(len(rows), -1)[:, columns.index(self.store)]
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from shelfcast.audit.suspects import MOST_PEAKS, find_suspects
 from shelfcast.data.block import Block
-from shelfcast.models.base import Task
+from shelfcast.models.task import Task
 
 FINGERPRINTS = [f"fingerprint_{i}" for i in range(8)]
 """Each sums every eighth period under random signs. A total's are the sums of its members'."""
@@ -25,17 +25,16 @@ class Profile:
 
     @property
     def types(self) -> dict[str, str]:
-        given = self.task.config.input
         names = [*_OF_SALES, *FINGERPRINTS]
-        names += [f"{fact}_of_{name}" for name in given.ahead_columns for fact in _OF_PLAN]
-        names += [f"{fact}_of_{name}" for name in given.known_columns for fact in _OF_KNOWN]
+        names += [f"{fact}_of_{name}" for name in self.task.drivers for fact in _OF_PLAN]
+        names += [f"{fact}_of_{name}" for name in self.task.known for fact in _OF_KNOWN]
         return dict.fromkeys(names, "double") | {"suspects": "string"}
 
     def __call__(self, block: Block) -> dict[str, pa.Array]:
-        given, facts = self.task.config.input, _of_sales(block)
-        for name in given.ahead_columns:
+        facts = _of_sales(block)
+        for name in self.task.drivers:
             facts |= {f"{fact}_of_{name}": v for fact, v in _of_plan(block, name).items()}
-        for name in given.known_columns:
+        for name in self.task.known:
             facts |= {f"{fact}_of_{name}": v for fact, v in _of_known(block, name).items()}
         columns = {k: pa.array(v.astype(float), from_pandas=True) for k, v in facts.items()}
         by_row = defaultdict(list)

@@ -45,7 +45,7 @@ def _doubled_loads(survey: Survey) -> Iterator[Finding]:
         )
     )
     table = sums.toArrow().to_pandas().set_index(["store", "period"]).sort_index()
-    weeks = table.index.get_level_values("period") // max(survey.task.spec.week, 4)
+    weeks = table.index.get_level_values("period") // max(survey.task.spans.week, 4)
     stores = table.index.get_level_values("store")
     doubled = pd.Series(False, table.index)
     for load in (["store", "period"], "period", "store", weeks, [stores, weeks]):

@@ -26,7 +26,7 @@ def absurd_quantities(survey: Survey) -> Iterator[Finding]:
     absurd = []
     for peak in peaks:
         size, usual = abs(peak.suspect.value), peak.suspect.usual
-        limit = _limit(peak, by_series[peak.series], company, survey.task.spec.year) * usual
+        limit = _limit(peak, by_series[peak.series], company, survey.task.spans.year) * usual
         if peak.suspect.evidence < _FEW_SALES:
             limit = max(limit, _ALONE * largest)
         if size > limit > 0:

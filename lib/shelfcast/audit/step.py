@@ -15,9 +15,10 @@ from shelfcast.audit.series_rules import absurd_quantities, odd_prices, out_of_s
 from shelfcast.audit.stores import stores_that_sold_nothing
 from shelfcast.audit.survey import Survey
 from shelfcast.audit.total_rows import total_rows
+from shelfcast.config import Input
 from shelfcast.data.frames import Stage
 from shelfcast.data.timeline import Timeline
-from shelfcast.models.base import Task
+from shelfcast.models.task import Task
 
 RULES = (sent_again, absurd_quantities, odd_prices, stores_that_sold_nothing, out_of_stock_now)
 
@@ -41,6 +42,7 @@ _HEADLINES = {
 class Audited:
     grid: DataFrame
     """A row per series, mended and filled."""
+    given: Input
     task: Task
     timeline: Timeline
     findings: list[Finding]
@@ -63,7 +65,7 @@ class Audited:
 
     def _message(self, findings: list[Finding]) -> str:
         worst = max(findings, key=lambda finding: abs(finding.value or 0))
-        place = worst.place(self.task.config.input, self.timeline)
+        place = worst.place(self.given, self.timeline)
         shown = worst.value and worst.rule != "out_of_stock_now"
         value = f" has {worst.value:,.15g}, and" if shown else ":"
         others = f" There are {len(findings) - 1:,} more." if len(findings) > 1 else ""
@@ -94,7 +96,7 @@ def audit(survey: Survey, earlier: list[Finding], stage: Stage) -> Audited:
 
     task = replace(survey.task, ahead=columns)
     grid = survey.grid
-    mending = Mending.of(found, task, timeline.length, survey.store)
+    mending = Mending.of(found, task, survey)
     if mending.needed:
         grid = stage(grid.mapInArrow(mending.__call__, grid.schema))
 
@@ -104,4 +106,4 @@ def audit(survey: Survey, earlier: list[Finding], stage: Stage) -> Audited:
         grid = grid.where(~F.col("series").isin(*left_out))
         found = [finding for finding in found if finding.series not in left_out]
     grid = grid.drop("copies", *Profile(task).types)
-    return Audited(grid, task, timeline, [*earlier, *totals, *found])
+    return Audited(grid, given, task, timeline, [*earlier, *totals, *found])

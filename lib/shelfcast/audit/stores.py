@@ -24,7 +24,7 @@ def stores_that_sold_nothing(survey: Survey) -> Iterator[Finding]:
         F.sum("last_size").alias("sales"), F.max("last_seen").alias("seen")
     )
     quiet = latest.where((F.col("sales") == 0) & (F.col("seen") == timeline.origin)).select(store)
-    since = timeline.origin - timeline.seasons[-1] - survey.task.spec.week
+    since = timeline.origin - timeline.seasons[-1] - survey.task.spans.week
     history = (
         unpacked(survey.grid.join(F.broadcast(quiet), store), [store], "y")
         .where(F.col("period").between(since, timeline.origin) & ~F.isnan("y"))
@@ -45,7 +45,7 @@ def stores_that_sold_nothing(survey: Survey) -> Iterator[Finding]:
 
 def _unusual_silence(periods: pd.DataFrame, survey: Survey) -> Finding | None:
     """Its value is the usual sales of such a period."""
-    week, origin = survey.task.spec.week, survey.timeline.origin
+    week, origin = survey.task.spans.week, survey.timeline.origin
     selling = periods.index[periods["selling"] > 0]
     if not len(selling) or origin - selling[-1] > max(week, 2):  # It has closed.
         return None

@@ -15,7 +15,7 @@ from shelfcast.audit.suspects import Suspect
 from shelfcast.config import Config
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError
-from shelfcast.models.base import Task
+from shelfcast.models.task import Task
 
 _MOST_SUSPECTED_SERIES = 5_000_000
 _MOST_STORE_PERIODS = 5_000_000
@@ -35,14 +35,11 @@ class Located(NamedTuple):
 class Survey:
     grid: DataFrame
     """A row per series, with its cells, its keys and its profile."""
+    config: Config
     task: Task
     timeline: Timeline
     planned: bool
     """Whether there is a plan."""
-
-    @property
-    def config(self) -> Config:
-        return self.task.config
 
     @cached_property
     def totals(self) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import numpy as np
 from shelfcast.data.ahead import quantile_known
 from shelfcast.data.block import Block
 from shelfcast.models.arrays import mean_known
-from shelfcast.models.base import Panel, Task
+from shelfcast.models.base import Panel
+from shelfcast.models.task import Task
 from shelfcast.planning.life_cycle import LifeCycle
 from shelfcast.planning.zeros import screened
 
@@ -41,9 +42,9 @@ def find_suspects(block: Block, task: Task) -> Found:
     """Each suspect, with its series' row in the block."""
     yield from _peaks(block, task)
     yield from _copies(block)
-    for name in task.config.input.prices:
+    for name in task.prices:
         yield from _odd_prices(block, name)
-    if not task.config.input.in_stock:
+    if not task.stock_reported:
         yield from _silences(block, task)
 
 
@@ -66,11 +67,10 @@ def _peaks(block: Block, task: Task) -> Found:
 
 
 def _is_promoted(block: Block, task: Task, row: int, period: int) -> bool:
-    given = task.config.input
-    for name in given.ahead_columns:
+    for name in task.drivers:
         values = block.past(name)[row][block.past("lines")[row] > 0]
         now = block.past(name)[row, period]
-        if name in given.prices:
+        if name in task.prices:
             if now < 0.95 * quantile_known(values[None], 0.75)[0]:
                 return True
         elif np.mean(np.nan_to_num(values) == np.nan_to_num(now)) < 0.5:
@@ -124,5 +124,5 @@ def _silences(block: Block, task: Task) -> Found:
     panel = Panel(task, rows, y[rows], planned=planned[rows] if planned.any() else None)
     for row in rows[LifeCycle(screened(panel)).silent]:
         first, last = block.length - int(quiet[row]), block.length - 1
-        usual = mean_known(y[row, :first][-task.spec.level_window :])
+        usual = mean_known(y[row, :first][-task.spans.level :])
         yield row, Suspect("silence", first, last, int(quiet[row]), 0.0, float(usual))

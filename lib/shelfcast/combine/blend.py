@@ -1,92 +1,73 @@
-"""One forecast from many models, with quantiles for each of them and for the whole."""
+"""One forecast from many models, with a distribution for each of them and for the whole."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shelfcast.combine.outcomes import Outcomes
-from shelfcast.combine.quantiles import Calibration, Centre, calibrate
-from shelfcast.combine.weights import learn_weights, own_best, series_weights
-from shelfcast.config import Config
+from shelfcast.combine.distribution import Distribution, ErrorModel
+from shelfcast.combine.fold import Fold, stacked
+from shelfcast.combine.moments import Moments
+from shelfcast.combine.weights import Weights
 
 
 @dataclass(frozen=True)
 class Blend:
-    """What the backtest taught, once for each origin.
+    """What the backtest taught, for use at one cut-off."""
 
-    A fold's weights and quantiles are learned blind to the periods that it forecasts, so its errors
-    and coverage are honest. The live origin learns from every fold.
+    weights: Weights
+    errors: ErrorModel
+    model_errors: list[ErrorModel]
+
+    def forecast(self, fold: Fold, weights: np.ndarray) -> Distribution:
+        """The models together. `weights` are those of the fold's series."""
+        return Distribution(Moments.of_blend(fold, weights), self.errors)
+
+    def model_forecast(self, fold: Fold, model: int) -> Distribution:
+        moments = Moments.of_model(fold.forecasts[model], fold.facts)
+        return Distribution(moments, self.model_errors[model])
+
+
+def equal_blend(models: int, levels: Sequence[float]) -> Blend:
+    """For a run with no backtest."""
+    errors = ErrorModel.without_backtest(levels)
+    return Blend(Weights.equal(models), errors, [errors] * models)
+
+
+def learn_blends(
+    backtest: Sequence[Fold], metric: str, combine: str, levels: Sequence[float]
+) -> list[Blend]:
+    """A blend for each fold, and last the one for the live forecast.
+
+    A fold's is learned blind to the periods that it forecasts, so that its errors and its coverage
+    are out of sample. The live one learns from every fold.
     """
-
-    config: Config
-    cutoffs: tuple[int, ...]
-    by_class: list[np.ndarray]
-    calibrations: list[list[Calibration]]
-    """For each origin: one for each model, then one for their combination."""
-
-    def weights(self, outcomes: Outcomes, origin: int) -> np.ndarray:
-        """(series, model)"""
-        here = outcomes.at(slice(origin, origin + 1))
-        weights = series_weights(here, self.by_class[origin])
-        if self.config.combine != "best_per_series":
-            return weights
-        others = outcomes.blind_to(origin, self.cutoffs).at(slice(outcomes.folds))
-        return own_best(here, others, self.config.metric, weights)
-
-    def centre(self, outcomes: Outcomes, origin: int, model: int) -> Centre:
-        """One model's forecast from one origin. The model after the last is their combination."""
-        here = outcomes.at(slice(origin, origin + 1))
-        if model < here.point.shape[1]:
-            mean = here.mean[:, model]
-            return Centre(here.point[:, model], mean, here.spread[:, model], np.zeros_like(mean))
-        weights = self.weights(outcomes, origin)[:, :, None, None]
-        point, mean, spread = (
-            (weights * part).sum(1) for part in (here.point, here.mean, here.spread)
-        )
-        disagreement = np.sqrt((weights * (here.mean - mean[:, None]) ** 2).sum(1))
-        return Centre(point, mean, spread, disagreement)
-
-    def combined(self, outcomes: Outcomes) -> Centre:
-        """The combination's forecasts from every origin."""
-        models = outcomes.point.shape[1]
-        return _joined([self.centre(outcomes, each, models) for each in range(outcomes.folds + 1)])
-
-    def forecast(self, outcomes: Outcomes, origin: int, model: int) -> tuple[Centre, np.ndarray]:
-        """The forecast, and its quantiles as (level, series, 1, step)."""
-        centre = self.centre(outcomes, origin, model)
-        here = outcomes.at(slice(origin, origin + 1))
-        return centre, self.calibrations[origin][model].quantiles(centre, here)
-
-    def backtest(self, outcomes: Outcomes, model: int) -> tuple[Centre, np.ndarray]:
-        """Like `forecast`, for every fold."""
-        centres, quantiles = zip(
-            *(self.forecast(outcomes, fold, model) for fold in range(outcomes.folds + 1)),
-            strict=True,
-        )
-        return _joined(centres, end=-1), np.concatenate(quantiles, axis=2)[:, :, :-1]
+    blends, out_of_sample = [], []
+    for fold in backtest:
+        blinded = [each.blind_to(fold.cutoff) for each in backtest]
+        weights = Weights.learn(blinded, metric, combine)
+        # The other folds' own weights have seen this fold, so they are blended with its weights.
+        blended = [Moments.of_blend(each, weights.of(each, blinded)) for each in blinded]
+        errors = ErrorModel.learn(stacked(blended), _actual(blinded), levels)
+        blends.append(Blend(weights, errors, _model_errors(blinded, errors, levels)))
+        out_of_sample.append(Moments.of_blend(fold, weights.of(fold, backtest)))
+    errors = ErrorModel.learn_whole(stacked(out_of_sample), _actual(backtest), levels)
+    weights = Weights.learn(backtest, metric, combine)
+    return [*blends, Blend(weights, errors, _model_errors(backtest, errors, levels))]
 
 
-def _joined(centres: Sequence[Centre], end: int | None = None) -> Centre:
-    """A centre for each origin, as one. With `end=-1`, only the folds."""
-    return Centre(*(np.concatenate(parts, axis=1)[:, :end] for parts in zip(*centres, strict=True)))
+def _model_errors(
+    backtest: Sequence[Fold], of_blend: ErrorModel, levels: Sequence[float]
+) -> list[ErrorModel]:
+    models = len(backtest[0].forecasts)
+    if models == 1:  # A lone model is its own blend.
+        return [of_blend]
+    found = []
+    for model in range(models):
+        moments = [Moments.of_model(fold.forecasts[model], fold.facts) for fold in backtest]
+        found.append(ErrorModel.learn(stacked(moments), _actual(backtest), levels))
+    return found
 
 
-def learn(sample: Outcomes, config: Config, cutoffs: tuple[int, ...]) -> Blend:
-    origins, models = range(len(cutoffs)), sample.point.shape[1]
-    blinded = [sample.blind_to(origin, cutoffs) for origin in origins]
-    lessons = [each.at(slice(sample.folds)) for each in blinded]
-    by_class = [learn_weights(lesson, config.metric, config.combine) for lesson in lessons]
-
-    def calibrations(origin: int) -> list[Calibration]:
-        # The other folds' own weights have seen this fold, so it combines them with its own.
-        weights = by_class if origin == sample.folds else [by_class[origin]] * len(cutoffs)
-        weighed = Blend(config, cutoffs, weights, [])
-        centres = (
-            _joined([weighed.centre(blinded[origin], fold, model) for fold in origins], end=-1)
-            for model in range(models + (models > 1))
-        )
-        found = [calibrate(centre, lessons[origin], config.quantiles) for centre in centres]
-        return found * (1 + (models == 1))  # A lone model is its own combination.
-
-    return Blend(config, cutoffs, by_class, [calibrations(origin) for origin in origins])
+def _actual(backtest: Sequence[Fold]) -> np.ndarray:
+    return np.concatenate([fold.facts.actual for fold in backtest])

@@ -18,6 +18,9 @@ class Truth(NamedTuple):
     mase_scale: np.ndarray
     rmsse_scale: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Truth":
+        return Truth(*(values[rows] for values in self))
+
 
 def scales(y: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean absolute seasonal change and the mean squared change, from the first sale on."""

@@ -20,8 +20,8 @@ import pyarrow.csv
 from pyspark.sql import DataFrame, SparkSession
 
 from shelfcast.errors import InputError
-from shelfcast.locations import local_path
 from shelfcast.session.differences import engine_path
+from shelfcast.session.locations import local_path
 from shelfcast.session.sail import is_sail
 
 # The column that holds the text of a line with too many or too few fields.

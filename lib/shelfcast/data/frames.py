@@ -52,6 +52,17 @@ def union(frames: Iterable[DataFrame]) -> DataFrame:
     return reduce(lambda first, second: first.unionByName(second), frames)
 
 
+def union_padded(first: DataFrame, second: DataFrame) -> DataFrame:
+    """The rows of both, with nulls where one lacks a column. Sail would give those no type."""
+    types = {field.name: field.dataType for field in (*first.schema, *second.schema)}
+
+    def padded(frame: DataFrame) -> DataFrame:
+        lacking = [name for name in types if name not in frame.columns]
+        return with_columns(frame, {name: F.lit(None).cast(types[name]) for name in lacking})
+
+    return padded(first).unionByName(padded(second))
+
+
 def sliced(frame: DataFrame, by: str, count: int) -> list[DataFrame]:
     """The rows in `count` frames, which keep together all rows with one value of `by`."""
     if count == 1:

@@ -1,5 +1,6 @@
 """A cell for every series and period, from its first row to the end of the horizon."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame, GroupedData, Window, WindowSpec
+from pyspark.sql import Column, DataFrame, GroupedData, SparkSession, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
@@ -16,10 +17,11 @@ from shelfcast.data.block import COUNT_TYPES, Block, flat
 from shelfcast.data.frames import code, divide
 from shelfcast.data.read import text_columns
 from shelfcast.data.timeline import Timeline
-from shelfcast.session.differences import hash_of
+from shelfcast.session.differences import cores, hash_of
 
 # Text is carried as a hash small enough to be exact in a 32-bit float.
 _TEXT_CODES = 2**24
+_BUCKET_NUMBERS = 4_000_000
 _NOTHING_ON = ("0", "none", "no", "false", "-")
 
 
@@ -119,6 +121,11 @@ class Grid:
         return pa.table(
             {"series": block.series, "returns": returns} | columns | self.describer(block)
         )
+
+
+def bucket_count(spark: SparkSession, numbers: int) -> int:
+    """How many buckets keep every core busy, with so many numbers in all."""
+    return max(math.ceil(numbers / _BUCKET_NUMBERS), 4 * cores(spark))
 
 
 def in_buckets(cells: DataFrame, buckets: int) -> GroupedData:

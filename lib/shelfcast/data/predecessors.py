@@ -31,4 +31,12 @@ def with_inherited(rows: DataFrame, config: Config) -> DataFrame:
     )
     copied = rows.withColumn("forebear", name).join(F.broadcast(heirs), [*others, "forebear"])
     earlier = copied.where((F.col("period") < F.col("_first")) & F.col("y").isNotNull())
-    return rows.unionByName(earlier.withColumn(item, F.col("_heir")).select(rows.columns))
+    inherited = earlier.withColumn(item, F.col("_heir")).select(rows.columns)
+    own = rows.withColumn("inherited", F.lit(False))
+    return own.unionByName(inherited.withColumn("inherited", F.lit(True)))
+
+
+def without_inherited(rows: DataFrame) -> DataFrame:
+    if "inherited" not in rows.columns:
+        return rows
+    return rows.where(~F.col("inherited")).drop("inherited")

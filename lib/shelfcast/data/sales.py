@@ -14,11 +14,11 @@ from pyspark.sql.types import TimestampNTZType, TimestampType
 from shelfcast.config import MAX_PERIODS, Config, Input
 from shelfcast.data import periods
 from shelfcast.data.dates import read_dates
-from shelfcast.data.frames import from_arrow
-from shelfcast.data.predecessors import with_inherited
+from shelfcast.data.frames import from_arrow, union_padded
+from shelfcast.data.predecessors import with_inherited, without_inherited
 from shelfcast.data.read import Reader
 from shelfcast.data.sources import Source, TableLike, spark_faults
-from shelfcast.data.timeline import Timeline, find_clock
+from shelfcast.data.timeline import Start, Timeline, find_clock
 from shelfcast.errors import InputError, count
 
 MAX_VALUE = 1e18
@@ -30,8 +30,6 @@ class Sales:
     rows: DataFrame
     """Our columns, with `period` and `planned`. Planned rows lie after the origin."""
     timeline: Timeline
-    count: int
-    """Of rows in the history."""
     planned: bool
     version: str
     warnings: tuple[str, ...]
@@ -47,6 +45,7 @@ def read_sales(
     history: TableLike | None = None,
     plan: TableLike | None = None,
     as_of: str | None = None,
+    start: Start | None = None,
 ) -> Sales:
     given = config.input
     history = given.history if history is None else history
@@ -55,30 +54,42 @@ def read_sales(
         raise InputError("There is no history. Set `input.history`, or pass a frame.")
     source = reader.history(history)
     survey = _Survey.of(source, given)
-    timeline, stamps, ahead, warnings = _lay_out(survey, config, as_of)
+    timeline, stamps, ahead, warnings = _lay_out(survey, config, as_of, start)
     period = timeline.index(stamps)
     day, days = _days(stamps, timeline) if given.gaps == "unknown" else (None, None)
     # Rows after the last sale can only be a plan. A part period or a backfill's future is not one.
     used = (period < timeline.length) | ((survey.sold == 0) & (as_of is None))
     rows = survey.placed(period, used & (period >= 0) & (period < timeline.end), day)
     if plan is not None:
-        planned = _planned(reader.plan(plan, source.frame), given, timeline).drop("time")
-        rows = rows.unionByName(planned, allowMissingColumns=True)
+        rows = _and_planned(rows, reader, plan, timeline)
     has_plan = plan is not None or bool((used & (period >= timeline.length)).any())
     if given.ahead_columns and not has_plan:
         warnings.append(
             f"There is no plan for {', '.join(given.ahead_columns.values())}. The forecast assumes "
             "regular prices, and ordinary periods."
         )
-    rows = with_inherited(rows, config).withColumn("planned", F.col("period") > timeline.origin)
+    rows = _finished(rows, config, timeline)
     dated_ahead = []
     if ahead.any():
         mistyped = survey.placed(period, ahead).select(*given.key_columns, "period", "y")
         dated_ahead = mistyped.limit(_MOST_LISTED).toArrow().to_pylist()
-    total = int(survey.rows.sum())
-    return Sales(
-        rows, timeline, total, has_plan, source.version, tuple(warnings), days, dated_ahead
-    )
+    return Sales(rows, timeline, has_plan, source.version, tuple(warnings), days, dated_ahead)
+
+
+def with_plan(sales: Sales, reader: Reader, config: Config, plan: TableLike) -> Sales:
+    """The same history with another plan."""
+    history = without_inherited(sales.rows).where(~F.col("planned")).drop("planned")
+    rows = _and_planned(history, reader, plan, sales.timeline)
+    return replace(sales, rows=_finished(rows, config, sales.timeline), planned=True)
+
+
+def _and_planned(rows: DataFrame, reader: Reader, plan: TableLike, timeline: Timeline) -> DataFrame:
+    planned = _planned(reader.plan(plan, rows), reader.given, timeline).drop("time")
+    return union_padded(rows, planned)
+
+
+def _finished(rows: DataFrame, config: Config, timeline: Timeline) -> DataFrame:
+    return with_inherited(rows, config).withColumn("planned", F.col("period") > timeline.origin)
 
 
 def _days(stamps: np.ndarray, timeline: Timeline) -> tuple[np.ndarray | None, np.ndarray | None]:
@@ -170,7 +181,7 @@ def _example(rows: DataFrame, given: Input) -> str:
 
 
 def _lay_out(
-    survey: _Survey, config: Config, as_of: str | None
+    survey: _Survey, config: Config, as_of: str | None, start: Start | None
 ) -> tuple[Timeline, np.ndarray, np.ndarray, list[str]]:
     """The timeline, the stamp of each surveyed time, which are mistyped, and any warnings."""
     given, source = config.input, survey.source
@@ -194,6 +205,9 @@ def _lay_out(
         stamps = clock.stamps(survey.times, given.time)
         calendar = periods.infer(stamps[seen], config.frequency)
     first, last = periods.whole_range(calendar, stamps[sold], survey.rows[sold])
+    if start and start.periods == calendar and start.first <= last:
+        seen &= calendar.index(stamps) >= first  # A part period is left out, as in any run.
+        first = start.first
     if last - first >= MAX_PERIODS:
         raise InputError(
             f"The history spans {count(last - first + 1, calendar.name)}. The limit is "

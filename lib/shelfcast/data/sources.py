@@ -27,10 +27,10 @@ from shelfcast.data import spreadsheets
 from shelfcast.data.delimited import BROKEN
 from shelfcast.data.frames import Stage, column, folded, from_arrow, quoted
 from shelfcast.errors import InputError, count
-from shelfcast.filesystem import file_system
-from shelfcast.locations import is_catalog_name, is_uri, local_path
 from shelfcast.session.delta import delta_path, delta_version
 from shelfcast.session.differences import engine_path
+from shelfcast.session.filesystem import file_system
+from shelfcast.session.locations import is_catalog_name, is_uri, local_path
 from shelfcast.session.sail import USE_SPARK, is_sail
 
 type TableLike = str | DataFrame | pd.DataFrame

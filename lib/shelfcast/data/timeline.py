@@ -108,6 +108,14 @@ def _zone_of(instants: pd.DatetimeIndex, spark_zone: str) -> str:
 
 
 @dataclass(frozen=True)
+class Start:
+    """What a run's period 0 is."""
+
+    periods: Periods
+    first: int
+
+
+@dataclass(frozen=True)
 class Timeline:
     """Period 0 is the first of the history, `origin` its last, and `horizon` more follow."""
 
@@ -117,6 +125,10 @@ class Timeline:
     length: int
     horizon: int
     seasons: tuple[int, ...]
+
+    @property
+    def start(self) -> Start:
+        return Start(self.periods, self.first)
 
     @property
     def origin(self) -> int:

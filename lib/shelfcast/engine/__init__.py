@@ -1,1 +1,1 @@
-"""Where Spark meets the models."""
+"""Where Spark meets NumPy: series as rows, and the grouped pass over them."""

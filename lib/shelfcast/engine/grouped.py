@@ -1,22 +1,19 @@
-"""The grouped pass: one pandas UDF, through Fugue, that runs every model on a bucket of series."""
+"""The grouped pass: one pandas UDF, through Fugue, that runs models on a bucket of series."""
 
 import math
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from shelfcast.backtest.model_set import ModelSet
 from shelfcast.data.frames import Stage, from_arrow, sliced
-from shelfcast.engine.folds import Contender, as_of, describe, on_the_shelf, run_models
-from shelfcast.engine.packing import Layout, outcome_schema, to_table, zero_runs
-from shelfcast.engine.staging import Staged
-from shelfcast.engine.training import Field
-from shelfcast.models.base import Predictor
-from shelfcast.models.trees.newcomers import Newcomers
+from shelfcast.engine.features import with_history_from
+from shelfcast.engine.series import Layout, SeriesTable
 from shelfcast.session.differences import cores, on_own_core, slices
 
 # A bucket's numbers, with the models' working copies, stay well under a gigabyte.
@@ -25,97 +22,100 @@ _BUCKET_CELLS = 4_000_000
 _BUCKETS_PER_PARTITION = 3
 # With more numbers than this, any model repays the second that worker processes take to start.
 _WORTH_WORKERS = 30_000_000
+# The numbers that a forecast takes for each step, with its quantiles and its row.
+_NUMBERS_A_STEP = 8
 
 
-@dataclass(frozen=True)
-class BucketJob:
-    layout: Layout
-    cutoffs: tuple[int, ...]
-    contenders: dict[int, Contender]
-    described: bool
-    newcomers: Predictor | None
+class BucketWork(Protocol):
+    """What is done with each bucket. It travels to the executors."""
 
     @property
-    def schema(self) -> pa.Schema:
-        return outcome_schema(self.contenders, self.described)
+    def models(self) -> ModelSet:
+        """Those that it will run."""
 
     @property
-    def cells(self) -> int:
-        """The numbers that go in and come out for one series."""
-        steps = len(self.cutoffs) * self.layout.task.config.horizon
-        return self.layout.cells + 3 * len(self.contenders) * steps
+    def schema(self) -> pa.Schema: ...
 
-    def bucket(self, buckets: int) -> Column:
-        """Series go to buckets by their hash, or by their group's if a model needs whole groups."""
-        names = list(self.layout.task.config.input.group_columns.values())
-        units = [each.model.unit for each in self.contenders.values()]
-        owner = next(
-            (F.col("groups")[names.index(u)] for u in units if u in names), F.col("series")
-        )
-        return F.pmod(owner, F.lit(buckets))
-
-    def run(self, bucket: pa.Table) -> pa.Table:
-        panel = self.layout.panel(bucket)
-        views = [as_of(panel, cutoff) for cutoff in self.cutoffs]
-        columns: dict[str, Any] = {"series": panel.ids}
-        columns |= run_models(views, self.contenders, self.newcomers)
-        if self.described:
-            columns |= describe(views) | {"zero_runs": zero_runs(views[-1])}
-            stocked = panel.task.config.lead_time
-            columns["on_shelf"] = on_the_shelf(views[-1]) if stocked else [None] * len(panel)
-        return to_table(columns, self.schema)
+    def __call__(self, rows: pa.Table, layout: Layout) -> pa.Table: ...
 
 
-def make_job(staged: Staged, field: Field, on_driver: bool) -> BucketJob:
-    contenders = enumerate(field.contenders.values())
-    chosen = {i: each for i, each in contenders if each.model.on_driver == on_driver}
-    models = [each.model for each in chosen.values()] + [Newcomers()] * bool(field.newcomers)
-    layout = staged.layout.serving(models)
-    return BucketJob(layout, field.cutoffs, chosen, not on_driver, field.newcomers)
-
-
-def grouped_pass(staged: Staged, job: BucketJob) -> Iterator[DataFrame]:
-    """The outcomes, in as many slices as the engine needs."""
-    import fugue
-    import fugue_spark  # noqa: F401 (registers the engine)
-
-    spark, cells = staged.frame.sparkSession, staged.count * job.cells
-    slow = any(contender.model.unit for contender in job.contenders.values())
-    work = on_own_core(spark, job.run) if slow or cells > _WORTH_WORKERS else job.run
-
-    def run(bucket: pa.Table) -> pa.Table:
-        return work(bucket)
-
+def grouped_pass(
+    series: SeriesTable, work: BucketWork, carried: Sequence[Column] = ()
+) -> Iterator[DataFrame]:
+    """The work's rows, in as many slices as the engine needs. Buckets also get `carried`."""
+    spark, models = series.frame.sparkSession, work.models
+    series = series.serving(models.models)
+    cells = series.count * _cells(series.layout, models)
+    slow = any(model.unit for model in models.models)
     count = slices(spark, cells)
     needed = math.ceil(cells / count / _BUCKET_CELLS / _BUCKETS_PER_PARTITION)
     partitions = max(cores(spark) * (8 if slow else 2), needed)
-    bucket = job.bucket(count * partitions * _BUCKETS_PER_PARTITION).alias("bucket")
-    for frame in sliced(staged.frame.select(bucket, *job.layout.columns), "bucket", count):
-        # The explicit count stops adaptive execution from merging the work onto one core.
-        yield fugue.transform(
-            frame,
-            run,
-            schema=fugue.Schema(job.schema),
-            partition={"by": ["bucket"], "num": partitions, "algo": "hash"},
-            engine=spark,
-        )
+    bucket = _bucket(series.layout, models, count * partitions * _BUCKETS_PER_PARTITION)
+    for frame in sliced(series.frame.withColumn("bucket", bucket), "bucket", count):
+        part = _with_features(replace(series, frame=frame, count=series.count // count), models)
+        rows = part.frame.select("bucket", *part.layout.columns, *carried)
+        yield _transform(rows, work, part.layout, partitions, slow or cells > _WORTH_WORKERS)
 
 
-def _driver_pass(staged: Staged, job: BucketJob) -> Iterator[DataFrame]:
-    """Stream the series through the driver, a slice at a time."""
-    count = math.ceil(staged.count * job.cells / (4 * _BUCKET_CELLS))
-    for number in range(count):
-        rows = staged.frame.where(job.bucket(count) == number)
-        if len(bucket := rows.select(job.layout.columns).toArrow()):
-            yield from_arrow(staged.frame.sparkSession, job.run(bucket))
-
-
-def forecast_all(staged: Staged, field: Field, stage: Stage) -> DataFrame:
-    """A row per series: its keys and counts, and every model's forecasts from every cut-off."""
-    facts = staged.frame.drop(*staged.layout.columns[1:], "lines")
-    if (job := make_job(staged, field, on_driver=True)).contenders:
-        facts = facts.join(stage(_driver_pass(staged, job)), "series")
-    outcomes = grouped_pass(staged, make_job(staged, field, on_driver=False))
+def stage_passes(passes: Iterable[DataFrame], stage: Stage) -> DataFrame:
     # Sail's threads share our warning filters, and may each restore another's.
     with warnings.catch_warnings(action="ignore"):
-        return stage(facts.join(each, "series") for each in outcomes)
+        return stage(passes)
+
+
+def driver_pass(series: SeriesTable, work: BucketWork) -> Iterator[DataFrame]:
+    """The same on the driver, a bucket at a time."""
+    series = _with_features(series.serving(work.models.models), work.models)
+    count = math.ceil(series.count * _cells(series.layout, work.models) / (4 * _BUCKET_CELLS))
+    for number in range(count):
+        bucket = series.frame.where(_bucket(series.layout, work.models, count) == number)
+        rows = bucket.select(series.layout.columns).toArrow().sort_by("series")
+        if len(rows):
+            yield from_arrow(series.frame.sparkSession, work(rows, series.layout))
+
+
+def _with_features(series: SeriesTable, models: ModelSet) -> SeriesTable:
+    """With the history features that the models need and the rows lack."""
+    users = [model for model in models.models if model.uses_history]
+    if not users or series.layout.history:
+        return series
+    trained_already = all(model.pooled for model in users)
+    return with_history_from(series, models.cutoffs[0] if trained_already else None)
+
+
+def _cells(layout: Layout, models: ModelSet) -> int:
+    """The numbers that go in and come out for one series."""
+    forecasts = len(models.cutoffs) * (len(models.by_label) + len(layout.done))
+    cells = layout.cells + _NUMBERS_A_STEP * forecasts * layout.task.horizon
+    if not layout.history and any(model.uses_history for model in models.models):
+        cells += layout.length * len(layout.task.features.at_origin)
+    return cells
+
+
+def _bucket(layout: Layout, models: ModelSet, buckets: int) -> Column:
+    """Series go to buckets by their hash, or by their group's if a model needs whole groups."""
+    names, owner = list(layout.task.groups.values()), F.col("series")
+    for model in models.models:
+        if model.unit in names:
+            owner = F.col("groups")[names.index(model.unit)]
+    return F.pmod(owner, F.lit(buckets))
+
+
+def _transform(
+    rows: DataFrame, work: BucketWork, layout: Layout, partitions: int, heavy: bool
+) -> DataFrame:
+    import fugue
+    import fugue_spark  # noqa: F401 (registers the engine)
+
+    def in_order(bucket: pa.Table) -> pa.Table:
+        return work(bucket.sort_by("series"), layout)
+
+    function = on_own_core(rows.sparkSession, in_order) if heavy else in_order
+
+    def run(bucket: pa.Table) -> pa.Table:  # Fugue reads these annotations.
+        return function(bucket)
+
+    # The explicit count stops adaptive execution from merging the work onto one core.
+    by_bucket = {"by": ["bucket"], "num": partitions, "algo": "hash"}
+    schema = fugue.Schema(work.schema)
+    return fugue.transform(rows, run, schema=schema, partition=by_bucket, engine=rows.sparkSession)

@@ -3,154 +3,86 @@
 Values that only Python reads are kept as NumPy's bytes, which Spark moves without decoding them.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shelfcast.combine.outcomes import PER_MODEL, Outcomes
-from shelfcast.data.block import flat
-from shelfcast.models.base import Mark, Model, Panel, Task
-from shelfcast.planning.zeros import runs_of
-
-_STEP_FIELDS = ("point", "mean", "spread", "actual", "naive")
-_SERIES_FIELDS = {"adi": pa.float64(), "cv2": pa.float64(), "stage": pa.int8()}
-_SERIES_FIELDS |= {"zero_runs": pa.list_(pa.int32()), "on_shelf": pa.list_(pa.float64())}
-_WHOLE_FIELDS = {"status": np.int8, "demand_class": np.int8, "signed": bool, "whole": bool}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How to read packed series as a Panel."""
-
-    task: Task
-    length: int
-    ahead: tuple[str, ...] = ()
-    history: tuple[str, ...] = ()
-    planned: bool = False
-    closures: Mapping[int, np.ndarray] = field(default_factory=dict)
-    """Periods by store code."""
-
-    def serving(self, models: Iterable[Model]) -> "Layout":
-        """Only the columns that these models need."""
-        models = list(models)
-        if any(model.uses_features for model in models):
-            return self
-        raw = self.without_features()
-        return raw if any(model.uses_ahead for model in models) else replace(raw, ahead=())
-
-    def without_features(self) -> "Layout":
-        return replace(self, ahead=tuple(self.task.config.input.ahead_columns), history=())
-
-    @property
-    def columns(self) -> list[str]:
-        return ["series", "groups", "in_plan", "period", "y", *self.ahead, *self.history]
-
-    @property
-    def cells(self) -> int:
-        """The numbers held for one series."""
-        return (self.length + self.task.config.horizon) * (len(self.columns) - 3)
-
-    def panel(self, table: pa.Table) -> Panel:
-        table = table.sort_by("series")
-        width = self.length + self.task.config.horizon
-        rows = np.repeat(np.arange(len(table)), pc.list_value_length(table["period"]).to_numpy())
-        place = rows * width + flat(table["period"])
-
-        def dense(values: np.ndarray) -> np.ndarray:
-            cells = np.full(len(table) * width, np.nan, values.dtype)
-            cells[place] = values
-            return cells.reshape(len(table), width)
-
-        def feature(name: str) -> np.ndarray:
-            if name in self.task.config.input.ahead_columns:
-                return dense(flat(table[name]).astype(np.float32))
-            return dense(from_bytes(table[name], np.float32))
-
-        names = self.task.config.input.group_columns
-        groups = dict(
-            zip(names, flat(table["groups"]).reshape(len(table), len(names)).T, strict=True)
-        )
-        return Panel(
-            self.task,
-            table["series"].to_numpy(),
-            dense(flat(table["y"]))[:, : self.length],
-            groups,
-            {name: feature(name) for name in self.ahead},
-            {name: feature(name)[:, : self.length] for name in self.history},
-            self._marks(groups[str(self.task.config.store_column)]) if self.closures else None,
-            table["in_plan"].to_numpy() if self.planned else None,
-        )
-
-    def _marks(self, stores: np.ndarray) -> np.ndarray:
-        marks = np.zeros((len(stores), self.length), np.int8)
-        for store in self.closures.keys() & set(stores.tolist()):
-            marks[np.ix_(stores == store, self.closures[store])] = Mark.CLOSURE
-        return marks
-
-
-def zero_runs(panel: Panel) -> pa.Array:
-    """For each series, a flat list of the mark, the start and the end of each marked run."""
-    marks = np.zeros((len(panel), 1)) if panel.marks is None else panel.marks
-    found = np.vstack(
-        [
-            np.insert(np.column_stack(runs_of(marks == mark)), 1, mark, axis=1)
-            for mark in set(Mark) - {Mark.NONE}
-        ]
-    )
-    found = found[np.lexsort(found.T[[2, 0]])]
-    offsets = 3 * np.searchsorted(found[:, 0], np.arange(len(panel) + 1))
-    return pa.ListArray.from_arrays(offsets.astype(np.int32), found[:, 1:].ravel().astype(np.int32))
+from shelfcast.backtest.folds import ModelRun
+from shelfcast.combine.fold import Facts, ModelForecast
 
 
 def to_bytes(values: np.ndarray, offsets: np.ndarray) -> pa.Array:
-    """A row of bytes for the values between each offset and the next."""
-    buffers = (offsets * values.itemsize).astype(np.int32), np.ascontiguousarray(values)
-    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, *map(pa.py_buffer, buffers)])
+    """A row of bytes for the entries of `values` between each offset and the next."""
+    values = np.ascontiguousarray(values)
+    starts = (offsets * values[:1].nbytes).astype(np.int32)
+    buffers = [None, pa.py_buffer(starts), pa.py_buffer(values.view(np.uint8))]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 
 
-def from_bytes(rows: pa.ChunkedArray | pa.Array, kind: type) -> np.ndarray:
-    return np.frombuffer(b"".join(rows.to_pylist()), kind)
+def from_bytes(rows: pa.ChunkedArray, kind: Any) -> np.ndarray:
+    return np.frombuffer(b"".join(rows.drop_null().to_pylist()), kind)
 
 
-def outcome_schema(models: Iterable[int], described: bool) -> pa.Schema:
-    """The columns that `run_models` gives for these models, and perhaps those of `describe`."""
-    columns = {"series": pa.int64()}
-    if described:
-        shared = [each.name for each in fields(Outcomes) if each.name not in PER_MODEL]
-        columns |= dict.fromkeys(shared, pa.binary()) | _SERIES_FIELDS
-    for index in models:
-        columns |= {f"{name}_{index}": pa.binary() for name in PER_MODEL}
-        columns |= {f"reason_{index}": pa.string(), f"seconds_{index}": pa.float64()}
-    return pa.schema(columns)
+def right_aligned(values: np.ndarray, counts: np.ndarray, periods: int) -> np.ndarray:
+    """A row of periods for each series, whose last `counts` cells take the values in turn."""
+    cells = np.full((len(counts), periods), np.nan, values.dtype)
+    cells[np.arange(periods) >= periods - counts[:, None]] = values
+    return cells
 
 
-def _kind(column: str) -> type:
-    return _WHOLE_FIELDS.get(column.rstrip("_0123456789"), np.float64)
+def unpack_features(
+    rows: pa.ChunkedArray, names: Sequence[str], periods: int
+) -> dict[str, np.ndarray]:
+    """Each series' bytes hold a value of every feature for each of its last periods."""
+    values = from_bytes(rows, np.float32).reshape(-1, len(names))
+    counts = pc.binary_length(rows).fill_null(0).to_numpy() // (values.itemsize * len(names))
+    return {name: right_aligned(values[:, i], counts, periods) for i, name in enumerate(names)}
 
 
-def to_table(columns: Mapping[str, Any], schema: pa.Schema) -> pa.Table:
-    def array(column: pa.Field) -> pa.Array:
-        values = columns[column.name]
-        if column.type != pa.binary():
-            return pa.array(values, column.type, from_pandas=True)
-        offsets = np.arange(len(values) + 1) * values[0].size
-        return to_bytes(values.astype(_kind(column.name)).ravel(), offsets)
+def _record(kind: type, horizon: int) -> np.dtype:
+    """How one series' ModelForecast or Facts lie in bytes."""
+    steps = float, (horizon,)
+    if kind is ModelForecast:
+        return np.dtype([("point", *steps), ("mean", *steps), ("spread", *steps), ("status", "i1")])
+    numbers = [(name, float) for name in ("mase_scale", "rmsse_scale", "level", "noise")]
+    codes = [("demand_class", "i1"), ("signed", "?"), ("whole", "?")]
+    return np.dtype([("actual", *steps), ("naive", *steps), *numbers, *codes])
 
-    return pa.table([array(column) for column in schema], schema=schema)
+
+def pack_origins(by_origin: Sequence[Any], series: int, horizon: int) -> pa.Array:
+    """A ModelForecast or Facts for each cut-off, as a row of bytes for each series."""
+    records = np.empty((series, len(by_origin)), _record(type(by_origin[0]), horizon))
+    for origin, values in enumerate(by_origin):
+        for name, array in vars(values).items():
+            records[name][:, origin] = array
+    return to_bytes(records, np.arange(series + 1))
 
 
-def to_outcomes(table: pa.Table | pa.RecordBatch, models: int, origins: int) -> Outcomes:
-    def values(name: str, column: str) -> np.ndarray:
-        shape = (len(table), origins, -1) if name in _STEP_FIELDS else (len(table), origins)
-        return from_bytes(table[column], _kind(name)).reshape(shape)
+def unpack_origins[T: (ModelForecast, Facts)](
+    rows: pa.ChunkedArray, kind: type[T], horizon: int
+) -> list[T]:
+    record = _record(kind, horizon)
+    records = from_bytes(rows, record).reshape(len(rows), -1)
+    names = record.names or ()
+    return [kind(**{name: each[name].copy() for name in names}) for each in records.T]
 
-    def whole(name: str) -> np.ndarray:
-        if name not in PER_MODEL:
-            return values(name, name)
-        return np.stack([values(name, f"{name}_{index}") for index in range(models)], axis=1)
 
-    return Outcomes(**{each.name: whole(each.name) for each in fields(Outcomes)})
+def run_columns(prefix: str) -> dict[str, pa.DataType]:
+    """The columns that hold a ModelRun."""
+    kinds = {"forecasts": pa.binary(), "reasons": pa.string(), "seconds": pa.float64()}
+    return {f"{prefix}_{name}": kind for name, kind in kinds.items()}
+
+
+def pack_run(run: ModelRun, prefix: str, horizon: int) -> dict[str, pa.Array]:
+    forecasts = pack_origins(run.forecasts, len(run.reasons), horizon)
+    arrays = forecasts, pa.array(run.reasons, pa.string()), pa.array(run.seconds)
+    return dict(zip(run_columns(prefix), arrays, strict=True))
+
+
+def unpack_run(rows: pa.Table, prefix: str, horizon: int) -> ModelRun:
+    forecasts, reasons, seconds = (rows[name] for name in run_columns(prefix))
+    by_origin = unpack_origins(forecasts, ModelForecast, horizon)
+    return ModelRun(by_origin, reasons.to_numpy(), seconds.to_numpy())

@@ -1,65 +1,108 @@
-"""Lags, moving averages and deviations. On the grid a row is a period, so lags count periods."""
+"""History features as window functions. On the grid a row is a period, so lags count periods."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
+from itertools import groupby
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from shelfcast.data.frames import divide
 from shelfcast.data.grid import in_order, so_far
-from shelfcast.features.spec import SEASONS_AVERAGED, HistorySpec
+from shelfcast.features.spec import ALL_HISTORY, LOG_SALES, SALES, SOLD, Feature
 from shelfcast.session.differences import moving_deviation
 
 
-def with_history(grid: DataFrame, spec: HistorySpec, drivers: Iterable[str] = ()) -> DataFrame:
-    """Add the features of `y`, and the recent means of `drivers` such as prices and promotions."""
-    y, short, level = F.col("y"), spec.windows[0], spec.level_window
-    averages = {
-        "mean": (y, spec.windows),
-        "log_mean": (F.signum(y) * F.log1p(F.abs(y)), spec.windows),
-        "sold_share": ((y != 0).cast("double"), [level]),
-    } | {f"{name}_mean": (F.col(name), sorted({short, level})) for name in drivers}
-    last_sale = F.max(F.when(y != 0, F.col("period"))).over(so_far())
-    as_of_row = {
-        **{f"lag_{lag}": F.lag(y, lag).over(in_order()) for lag in spec.lags},
-        **{f"deviation_{width}": _deviation(grid, width) for width in spec.deviations},
-        **{f"season_mean_{cycle}": _season_mean(y, cycle) for cycle in spec.cycles},
-        "latest": F.last(y, ignorenulls=True).over(so_far()),
-        "mean_all": F.avg(y).over(so_far()),
-        "since_sale": F.col("period") - last_sale,
-    }
-    return moving_averages(grid.withColumns(as_of_row), averages)
+def with_history(cells: DataFrame, features: Sequence[Feature]) -> DataFrame:
+    """The grid with every feature on every row."""
+    spark = cells.sparkSession
+    columns = {feature.name: _window(feature, spark) for feature in features}
+    return (
+        _with_running_totals(cells, features).withColumns(columns).select(*cells.columns, *columns)
+    )
 
 
-def moving_averages(
-    grid: DataFrame, averages: Mapping[str, tuple[Column, Iterable[int]]]
-) -> DataFrame:
-    """Add `<name>_<width>` for each value and width: the mean of the known values in the window.
+def history_since(cells: DataFrame, features: Sequence[Feature], cutoff: int) -> DataFrame:
+    """The features of only those rows that a forecast from `cutoff` or later can start from.
 
-    Spark sums a sliding frame afresh for every row. Differences of one running sum take constant
-    time.
+    A window costs the same on every row, so rows are dropped once no later feature reaches them.
     """
-    running, means = {}, {}
-    for name, (value, widths) in averages.items():
-        total, count = f"_sum_{name}", f"_count_{name}"
-        running[total] = F.coalesce(F.sum(value).over(so_far()), F.lit(0.0))
-        running[count] = F.count(value).over(so_far())
-        for width in widths:
-            means[f"{name}_{width}"] = divide(_gain(total, width), _gain(count, width))
-    return grid.withColumns(running).withColumns(means).drop(*running)
+    spark, period = cells.sparkSession, F.col("period")
+    known_by_then = F.when(F.col(SALES).isNotNull() & (period <= cutoff), period)
+    last_known = F.max(known_by_then).over(Window.partitionBy("series"))
+    rows = _with_running_totals(cells, features)
+    rows = rows.withColumn("_first", F.coalesce(last_known, F.lit(cutoff)))
+    furthest_first = sorted(features, key=_rounded_reach, reverse=True)
+    for reach, alike in groupby(furthest_first, key=_rounded_reach):
+        rows = rows.where(period >= F.col("_first") - reach)
+        rows = rows.withColumns({feature.name: _window(feature, spark) for feature in alike})
+    names = [feature.name for feature in features]
+    return rows.where(period >= F.col("_first")).select(*cells.columns, *names)
+
+
+def _rounded_reach(feature: Feature) -> int:
+    """Up to a power of four, so that there are few passes."""
+    reach = 16
+    while reach < feature.reach:
+        reach *= 4
+    return reach
+
+
+def _with_running_totals(cells: DataFrame, features: Sequence[Feature]) -> DataFrame:
+    """Spark sums a sliding frame afresh for every row. Differences of these take constant time."""
+    totals = {
+        "_latest": F.last(SALES, ignorenulls=True).over(so_far()),
+        "_last_sale": F.max(F.when(F.col(SALES) != 0, F.col("period"))).over(so_far()),
+    }
+    for feature in features:
+        if feature.statistic == "mean":
+            total = F.sum(_value(feature.of)).over(so_far())
+            totals[f"_sum_{feature.of}"] = F.coalesce(total, F.lit(0.0))
+            totals[f"_count_{_source(feature.of)}"] = F.count(_source(feature.of)).over(so_far())
+    return cells.withColumns(totals)
+
+
+def _value(of: str) -> Column:
+    sales = F.col(SALES)
+    if of == LOG_SALES:
+        return F.signum(sales) * F.log1p(F.abs(sales))
+    if of == SOLD:
+        return (sales != 0).cast("double")
+    return F.col(of)
+
+
+def _source(of: str) -> str:
+    """The column that a value is computed from, and is known wherever that is."""
+    return SALES if of in (LOG_SALES, SOLD) else of
+
+
+def _window(feature: Feature, spark: SparkSession) -> Column:
+    match feature.statistic:
+        case "lagged":
+            return _mean_of_lags(_value(feature.of), feature.lags)
+        case "mean":
+            total = _gain(f"_sum_{feature.of}", feature.width)
+            return divide(total, _gain(f"_count_{_source(feature.of)}", feature.width))
+        case "deviation":
+            return moving_deviation(spark, _value(feature.of), in_order(), feature.width)
+        case "latest":
+            return F.col("_latest")
+        case "since_sale":
+            return F.col("period") - F.col("_last_sale")
 
 
 def _gain(running: str, width: int) -> Column:
+    """How much a running total grew over the last `width` periods."""
+    if width == ALL_HISTORY:
+        return F.col(running)
     return F.col(running) - F.lag(running, width, 0).over(in_order())
 
 
-def _deviation(grid: DataFrame, width: int) -> Column:
-    """A sliding frame, because differences of running squares cancel on large values."""
-    return moving_deviation(grid.sparkSession, F.col("y"), in_order().rowsBetween(1 - width, 0))
-
-
-def _season_mean(y: Column, cycle: int) -> Column:
-    """The mean of this period and the same period in the seasons before."""
-    values = [y, *(F.lag(y, cycle * back).over(in_order()) for back in range(1, SEASONS_AVERAGED))]
-    total = sum((F.coalesce(value, F.lit(0.0)) for value in values), F.lit(0.0))
-    return divide(total, sum((value.isNotNull().cast("int") for value in values), F.lit(0)))
+def _mean_of_lags(value: Column, lags: Sequence[int]) -> Column:
+    values = [F.lag(value, lag).over(in_order()) if lag else value for lag in lags]
+    if len(values) == 1:
+        return values[0]
+    total, known = F.lit(0.0), F.lit(0)
+    for each in values:
+        total += F.coalesce(each, F.lit(0.0))
+        known += each.isNotNull().cast("int")
+    return divide(total, known)

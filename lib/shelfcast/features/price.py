@@ -6,17 +6,24 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from shelfcast.config import Config
-from shelfcast.data.frames import code, divide
+from shelfcast.data.frames import Stage, code, divide, sliced
 from shelfcast.data.grid import so_far
 
 
-def with_mean_prices(grid: DataFrame, config: Config) -> DataFrame:
-    """Add each series' mean prices so far, for `with_relative_prices`."""
+def relative_prices(
+    cells: list[DataFrame], catalogue: DataFrame, config: Config, stage: Stage
+) -> list[DataFrame]:
+    """Slices of whole series, with the relative prices added."""
+
+    def sliced_again(slices: list[DataFrame], by: str) -> list[DataFrame]:
+        return slices if len(slices) == 1 else sliced(stage(slices), by, len(slices))
+
     means = {f"_{price}": F.avg(price).over(so_far()) for price in config.input.prices}
-    return grid.withColumns(means)
+    by_period = sliced_again([each.withColumns(means) for each in cells], "period")
+    return sliced_again([_compared(each, catalogue, config) for each in by_period], "series")
 
 
-def with_relative_prices(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFrame:
+def _compared(grid: DataFrame, catalogue: DataFrame, config: Config) -> DataFrame:
     """Add promotion impact, discount, store impact and cannibalisation, each for its own row."""
     prices, rivals = list(config.input.prices), _rivals(config)
     groups = catalogue.select("series", *(code(on).alias(name) for name, on in rivals.items()))

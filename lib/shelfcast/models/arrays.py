@@ -77,8 +77,14 @@ def running_total(values: np.ndarray) -> np.ndarray:
 
 def centred_mean(values: np.ndarray, width: int) -> np.ndarray:
     """The mean of the known values in a window around each period, as wide at the ends."""
-    length, known = values.shape[-1], ~np.isnan(values)
+    length, unknown = values.shape[-1], np.isnan(values)
     start = np.clip(np.arange(length) - width // 2, 0, max(length - width, 0))
     end = np.minimum(start + width, length)
-    totals = (running_total(each) for each in (np.where(known, values, 0), known))
-    return ratio(*(total[..., end] - total[..., start] for total in totals))
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        total = running_total(values)
+        return total.take(end, axis=-1) - total.take(start, axis=-1)
+
+    if not unknown.any():
+        return sums(values) / (end - start)
+    return ratio(sums(np.where(unknown, 0, values)), sums(~unknown))

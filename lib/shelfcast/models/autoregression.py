@@ -44,14 +44,16 @@ class Autoregression(Model):
         if not np.any(gram):
             raise Unsuited("too little history to learn from")
         assert isinstance(gram, np.ndarray)
-        return _Pooled(_ridge(gram, np.zeros(lags), 1e-4 * gram[-1, -1] / lags + 1), self.shrinkage)
+        return FittedAutoregression(
+            _ridge(gram, np.zeros(lags), 1e-4 * gram[-1, -1] / lags + 1), self.shrinkage
+        )
 
     def search(self, trial: "Trial") -> dict[str, Any]:
         return {"shrinkage": trial.suggest_float("shrinkage", 0.01, 100, log=True)}
 
 
 @dataclass(frozen=True)
-class _Pooled:
+class FittedAutoregression:
     coefficients: np.ndarray
     """Oldest lag first."""
     shrinkage: float

@@ -1,6 +1,6 @@
 """What a model is given, what it returns, and the protocol between."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from shelfcast.config import Config, Section
-from shelfcast.data.ahead import Ahead
-from shelfcast.features.spec import HistorySpec
 from shelfcast.models.arrays import codes_in
+from shelfcast.models.task import Task
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -41,24 +40,6 @@ class Mark(IntEnum):
 
 
 @dataclass(frozen=True)
-class Task:
-    """What is the same for every series of a run."""
-
-    config: Config
-    seasons: tuple[int, ...]
-    calendar: pd.DataFrame
-    """Calendar and event features: a row per period, through the horizon."""
-    text: frozenset[str] = frozenset()
-    """The known-ahead columns whose numbers are codes for text."""
-    ahead: Mapping[str, Ahead] = field(default_factory=dict)
-    """What is known of each price and known-ahead column as a whole."""
-
-    @property
-    def spec(self) -> HistorySpec:
-        return HistorySpec.of(self.config.features, self.seasons)
-
-
-@dataclass(frozen=True)
 class Panel:
     """Many series on one time axis. Every array has a row per series."""
 
@@ -71,7 +52,7 @@ class Panel:
     ahead: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Prices, known-ahead columns and their features, through the horizon."""
     history: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """Features as of each period up to the origin."""
+    """History features, as of each period at which the model may need them."""
     marks: np.ndarray | None = None
     """A Mark for each period."""
     planned: np.ndarray | None = None
@@ -86,7 +67,7 @@ class Panel:
 
     @property
     def horizon(self) -> int:
-        return self.task.config.horizon
+        return self.task.horizon
 
     @property
     def calendar(self) -> pd.DataFrame:
@@ -124,7 +105,7 @@ class Panel:
 
     def group(self, column: str) -> np.ndarray:
         """The codes of a key or attribute, by the user's name for it."""
-        ours = {name: ours for ours, name in self.task.config.input.group_columns.items()}
+        ours = {name: ours for ours, name in self.task.groups.items()}
         return self.groups[ours[column]]
 
     def layers(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -184,18 +165,36 @@ class Forecast:
 
 
 class Predictor(Protocol):
+    """A fitted model. One that is a dataclass of numbers, arrays and text can be stored."""
+
     def predict(self, panel: Panel) -> Forecast: ...
+
+
+@dataclass(frozen=True)
+class FitDetails:
+    """What a run records of a fitted model."""
+
+    device: str | None = None
+    importances: Mapping[str, float] = field(default_factory=dict)
+    """Shares by feature."""
 
 
 class Model(Section):
     """A model's settings are its fields. A per-series model need only write `predict`."""
 
     uses_ahead: ClassVar[bool] = False
-    uses_features: ClassVar[bool] = False
+    """Whether `panel.ahead` should have the prices and known columns."""
+    uses_relative_prices: ClassVar[bool] = False
+    """Whether it should also have each price against its past, other stores and rival items."""
     costly: ClassVar[bool] = False
     """Let one fit at the earliest cut-off serve every fold."""
     on_driver: ClassVar[bool] = False
     """Predict on the driver, so that executors need none of this model's libraries."""
+
+    @property
+    def uses_history(self) -> bool:
+        """Whether it needs `panel.history`. A pooled model's `predict` gets it only at origins."""
+        return False
 
     @property
     def pooled(self) -> bool:
@@ -205,6 +204,11 @@ class Model(Section):
     @property
     def unit(self) -> str | None:
         """What one call of `predict` gets: any series, EACH_SERIES alone, or a column's group."""
+        return None
+
+    @property
+    def reused_run(self) -> str | None:
+        """The earlier run whose predictor is to be restored, in place of fitting one."""
         return None
 
     def check(self, config: Config) -> None:
@@ -217,12 +221,18 @@ class Model(Section):
     def fit(self, sample: Panel) -> Predictor:
         return self
 
-    def restored(self, task: Task, load: Callable[[str], dict[str, Any]]) -> Predictor | None:
-        """A predictor to use in place of fitting. `load` gives what an earlier run saved of it."""
-        return None
-
     def predict(self, panel: Panel) -> Forecast:
         raise NotImplementedError
+
+    def details(self, predictor: Any) -> FitDetails:
+        return FitDetails()
+
+    def export(self, predictor: Any) -> Any:
+        """The predictor as values that can be stored, if it holds anything else."""
+        return predictor
+
+    def restore(self, exported: Any, task: Task) -> Predictor:
+        return exported
 
     def search(self, trial: "Trial") -> dict[str, Any]:
         """Settings drawn from the model's search space. Empty if it has none."""

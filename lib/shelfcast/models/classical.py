@@ -72,7 +72,7 @@ class MovingAverage(_Classical):
     """By default the shortest of the features' windows."""
 
     def build(self, panel: Panel) -> Any:
-        window = self.window or panel.task.spec.windows[0]
+        window = self.window or panel.task.features.windows[0]
         return _classes().WindowAverage(min(window, int(panel.counts[0])))
 
     def search(self, trial: "Trial") -> dict[str, Any]:

@@ -13,7 +13,7 @@ def default_models(sample: Panel, series: int) -> dict[str, Model]:
     task, sold = sample.task, np.abs(sample.y) > 0
     selling = sample.known & np.logical_or.accumulate(sold, axis=1)
     sparse = sold.sum() < 0.7 * selling.sum()
-    promoted = bool(task.config.input.ahead_columns) and not sparse
+    promoted = bool(task.drivers) and not sparse
     hourly, many = task.seasons[0] == 24, series >= _MANY
     wanted = {
         "xgboost": True,
@@ -21,6 +21,6 @@ def default_models(sample: Panel, series: int) -> dict[str, Model]:
         "factors": not (many and hourly),
         "ets": not (many and (hourly or promoted)),
         "autoregression": not (many and (sparse or promoted)),
-        "imapa": sparse and task.spec.week == 1,
+        "imapa": sparse and task.spans.week == 1,
     }
     return {name: MODELS[name]() for name in wanted if wanted[name]}

@@ -21,7 +21,7 @@ _GROUP_PENALTY, _SERIES_PENALTY = 1500, 500
 class Elasticity(Model):
     """A level for each series, times price and promotion effects shared with similar series."""
 
-    uses_ahead = uses_features = True
+    uses_ahead = uses_relative_prices = True
 
     def check(self, config: Config) -> None:
         if not config.input.ahead_columns:
@@ -42,11 +42,11 @@ class Elasticity(Model):
             )
             layers[name] = vocabulary, own
             effects += own[member]
-        return _Effects(layers, size, words)
+        return FittedElasticity(layers, size, words)
 
 
 @dataclass(frozen=True)
-class _Effects:
+class FittedElasticity:
     layers: dict[str, tuple[np.ndarray, np.ndarray]]
     """For each group column: its values, and what each adds to the effects."""
     size: np.ndarray
@@ -67,7 +67,7 @@ class _Effects:
         point = np.exp((level.mean + lift[:, panel.length :]).clip(0, 50))
         variance = np.minimum(level.spread, 1.5) ** 2
         mean = point * np.exp(variance / 2)
-        squared = panel.task.config.wants_mean
+        squared = panel.task.wants_mean
         return Forecast(
             mean - 1, (mean if squared else point) - 1, mean * np.sqrt(np.expm1(variance))
         )
@@ -75,13 +75,13 @@ class _Effects:
 
 def _drivers(panel: Panel, words: dict[str, np.ndarray]) -> np.ndarray:
     """(driver, series, period), each less its series' mean. Blank counts as that mean."""
-    given, found = panel.task.config.input, []
+    found = []
     for name, values in panel.ahead.items():
-        if name in given.prices:
+        if name in panel.task.prices:
             found.append(np.log(values))
         elif name in panel.task.text:
             found += [values == word for word in words[name]]
-        elif name in given.known_columns:
+        elif name in panel.task.known:
             found.append(np.nan_to_num(values))
         elif name.endswith("_now"):
             found.append(np.log1p(values.clip(-0.99)))
@@ -93,7 +93,7 @@ def _grams(panel: Panel, drivers: np.ndarray) -> np.ndarray:
     """Each series' [X y]'[X y], with the moving level taken out of both."""
     columns = np.concatenate([drivers[..., : panel.length], np.log1p(panel.y.clip(0))[None]])
     columns = np.where(panel.known, columns, np.nan)
-    moves = np.nan_to_num(columns - centred_mean(columns, panel.task.spec.windows[-1]))
+    moves = np.nan_to_num(columns - centred_mean(columns, panel.task.spans.long))
     return moves.transpose(1, 0, 2) @ moves.transpose(1, 2, 0)
 
 

@@ -37,46 +37,68 @@ class Factors(Model):
         return {"negative values": panel.signed}
 
     def fit(self, sample: Panel) -> Predictor:
-        cycles, y = _cycles(sample), sample.y.clip(0)
+        events = list(sample.calendar.filter(like="event_"))
+        cycles, y = _cycles(sample, events), sample.y.clip(0)
         # Halfway between counting every series alike and every unit alike.
         weight = ratio(np.ones(1), np.sqrt(mean_known(y)), 0.0)[:, None]
         groups, layers = sample.layers(), {}
         shape = np.ones((len(y), len(sample.calendar)))
         # All series go twice, the first time only to find a level that is free of the season.
-        for name, (vocabulary, member) in [("", groups[""]), *groups.items()]:
+        for name, (values, member) in [("", groups[""]), *groups.items()]:
             level = _level(y, shape, sample)
             shape = shape if name else np.ones_like(shape)
             expected = level * shape[:, : sample.length]
             sold, due = (sum_by(member, np.nan_to_num(each) * weight) for each in (y, expected))
             factors, _ = _fit_layer(sold, due, cycles)
-            layers[name] = vocabulary, factors.astype(np.float32)
-            shape = shape * factors[member]
-        _, variances = _own_layer(y, shape, sample)
-        return _Shared(layers, variances, _growth(y, shape, weight, sample))
+            layers[name] = Layer(values, [table.astype(np.float32) for table in factors])
+            shape = shape * _by_period(factors, cycles, member)
+        _, variances = _own_layer(y, shape, sample, cycles)
+        return FittedFactors(layers, variances, _growth(y, shape, weight, sample), events)
 
 
 @dataclass(frozen=True)
-class _Shared:
-    layers: dict[str, tuple[np.ndarray, np.ndarray]]
-    """For each group column: its values, and their factors by period."""
+class Layer:
+    values: np.ndarray
+    """The codes of a key's or an attribute's values."""
+    factors: list[np.ndarray]
+    """For each cycle: (value, phase)."""
+
+
+@dataclass(frozen=True)
+class FittedFactors:
+    layers: dict[str, Layer]
     variances: list[float]
     """For each cycle: how much single series truly differ from their groups."""
     growth: np.ndarray
     """How all series rose and fell together, by period, and its forecast."""
+    events: list[str]
 
     def predict(self, panel: Panel) -> Forecast:
-        y, length = panel.y.clip(0), panel.length
-        shape = np.ones((len(y), len(panel.calendar)))
-        for name, (vocabulary, factors) in self.layers.items():
-            member = panel.members(name, vocabulary)
-            shape *= np.where(member[:, None] >= 0, factors[member], 1)
-        shape *= _own_layer(y, shape, panel, self.variances)[0]
-        adjusted = ratio(_adjusted(y, shape[:, :length]), self.growth[:length])
+        y, length, end = panel.y.clip(0), panel.length, len(panel.calendar)
+        cycles = _cycles(panel, self.events)
+        shape = np.ones((len(y), end))
+        for name, layer in self.layers.items():
+            member = panel.members(name, layer.values)
+            shape *= np.where(member[:, None] >= 0, _by_period(layer.factors, cycles, member), 1)
+        own, _ = _own_layer(y, shape, panel, cycles, self.variances)
+        shape *= _by_period(own, cycles, np.arange(len(y)))
+        # Past the fit's horizon the growth stays level, and each series' own level takes over.
+        growth = self.growth.take(np.arange(end), mode="clip")
+        adjusted = ratio(_adjusted(y, shape[:, :length]), growth[:length])
         adjusted = np.where(np.isnan(adjusted).all(axis=1)[:, None], y, adjusted)
-        level = smooth(adjusted, _LEVEL_FORMS, 1, panel.horizon)
+        level = smooth(adjusted, _LEVEL_FORMS, 1, panel.horizon, rough=True)
         assert level.spread is not None
-        future = (shape * self.growth)[:, length:]
+        future = (shape * growth)[:, length:]
         return Forecast(level.mean * future, spread=level.spread * future)
+
+
+def _by_period(factors: list[np.ndarray], cycles: list[_Cycle], rows: np.ndarray) -> np.ndarray:
+    """The product of the cycles' factors, as (row, period). A phase that was never seen has 1."""
+    product = np.ones((len(rows), 1))
+    for table, cycle in zip(factors, cycles, strict=True):
+        with_unseen = np.column_stack([table[rows], np.ones(len(rows))])
+        product = product * with_unseen.take(cycle.phase, axis=1, mode="clip")
+    return product
 
 
 def _growth(y: np.ndarray, shape: np.ndarray, weight: np.ndarray, sample: Panel) -> np.ndarray:
@@ -91,14 +113,14 @@ def _growth(y: np.ndarray, shape: np.ndarray, weight: np.ndarray, sample: Panel)
     return np.concatenate([index, future.clip(0)])
 
 
-def _cycles(panel: Panel) -> list[_Cycle]:
-    """The cycles that the history holds more than one turn of."""
+def _cycles(panel: Panel, events: list[str]) -> list[_Cycle]:
+    """The cycles of this calendar, in the order in which they are fitted."""
     calendar = panel.calendar
     elapsed = calendar["elapsed"].to_numpy()
     first = panel.task.seasons[0]
     dated = "month" in calendar or "quarter" in calendar
     # Calendar fields stand in for the year, since it is not made of whole weeks.
-    lengths = [m for m in panel.task.spec.cycles if not (dated and m == panel.task.spec.year)]
+    lengths = [m for m in panel.task.spans.cycles if not (dated and m == panel.task.spans.year)]
     cycles = [_Cycle(elapsed % m, elapsed // m) for m in lengths]
     if not dated:  # A long season of numbered periods is first taken in coarse steps.
         cycles[:0] = [_Cycle(elapsed % m // 4, elapsed // m) for m in lengths if m == first > 24]
@@ -109,8 +131,9 @@ def _cycles(panel: Panel) -> list[_Cycle]:
         if "day" in calendar:
             month, day = calendar["month"].to_numpy(), calendar["day"].to_numpy()
             cycles += [_Cycle(day, month + year), _Cycle(month * 32 + day, year)]
-        if (events := calendar.filter(like="event_")).size:
-            cycles.insert(0, _Cycle(_event_kinds(events), year))
+        if events:
+            counts = calendar.reindex(columns=events, fill_value=0)
+            cycles.insert(0, _Cycle(_event_kinds(counts), year))
     return cycles
 
 
@@ -128,14 +151,19 @@ def _level(y: np.ndarray, shape: np.ndarray, panel: Panel) -> np.ndarray:
     """Each series' level around each known period, over the longest season that fits."""
     width = max([3, *(season for season in panel.task.seasons if season < panel.length / 1.2)])
     expected = np.where(panel.known, shape[:, : panel.length], np.nan)
-    return ratio(centred_mean(y, width), centred_mean(expected, width)) + 0 * y
+    level = ratio(centred_mean(y, width), centred_mean(expected, width))
+    return np.where(panel.known, level, np.nan)
 
 
 def _own_layer(
-    y: np.ndarray, shape: np.ndarray, panel: Panel, variances: list[float] | None = None
-) -> tuple[np.ndarray, list[float]]:
+    y: np.ndarray,
+    shape: np.ndarray,
+    panel: Panel,
+    cycles: list[_Cycle],
+    variances: list[float] | None = None,
+) -> tuple[list[np.ndarray], list[float]]:
     expected = _level(y, shape, panel) * shape[:, : panel.length]
-    return _fit_layer(np.nan_to_num(y), np.nan_to_num(expected), _cycles(panel), variances)
+    return _fit_layer(np.nan_to_num(y), np.nan_to_num(expected), cycles, variances)
 
 
 def _fit_layer(
@@ -143,17 +171,17 @@ def _fit_layer(
     expected: np.ndarray,
     cycles: list[_Cycle],
     variances: list[float] | None = None,
-) -> tuple[np.ndarray, list[float]]:
-    """Factors (unit, period) that take `expected` toward `actual`, one cycle after another."""
+) -> tuple[list[np.ndarray], list[float]]:
+    """For each cycle in turn: factors (unit, phase) that take `expected` toward `actual`."""
     length = actual.shape[1]
-    factors, found = np.ones((len(actual), len(cycles[0].phase) if cycles else 1)), []
+    factors, found = [], []
     for i, cycle in enumerate(cycles):
         phases = int(cycle.phase.max()) + 1
         cell = (cycle.turn % 2 * phases + cycle.phase)[:length]
         sold, due = (_sum_cells(values, cell, phases) for values in (actual, expected))
         factor, variance = _shrunk(sold, due, None if variances is None else variances[i])
-        factors = factors * factor[:, cycle.phase]
         expected = expected * factor[:, cycle.phase[:length]]
+        factors.append(factor)
         found.append(variance)
     return factors, found
 

@@ -47,7 +47,7 @@ class Prophet(PerSeries):
         model = self._build(panel, len(y), list(frame.columns))
         # Prophet's clock ticks one hour per period, which serves every frequency alike.
         frame["ds"] = pd.date_range("2000-01-01", periods=len(frame), freq="h")
-        model.fit(frame.iloc[known].assign(y=y[known]), seed=panel.task.config.seed)
+        model.fit(frame.iloc[known].assign(y=y[known]), seed=panel.task.seed)
         fitted = model.predict(frame)["yhat"].to_numpy()
         spread = np.full((1, panel.horizon), np.std(y[known] - fitted[known]))
         return Forecast(fitted[None, len(y) :], spread=spread)

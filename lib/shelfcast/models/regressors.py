@@ -9,14 +9,14 @@ def regressors(panel: Panel) -> np.ndarray:
     """For a panel of one series: a row per period from its start through the horizon."""
     start, calendar = panel.starts[0], panel.calendar
     columns = [calendar[name].to_numpy(float) for name in calendar if name.startswith("event_")]
-    for name in panel.task.config.input.ahead_columns:
+    for name in panel.task.drivers:
         values = panel.ahead[name][0].astype(float)
         past = values[start : panel.length]
         if name in panel.task.text:
             columns += [(values == word).astype(float) for word in panel.words(name, most=30)]
         else:
             # A price is blank only before its first value. A blank flag is one that is not set.
-            first = past[~np.isnan(past)][:1].sum() if name in panel.task.config.input.prices else 0
+            first = past[~np.isnan(past)][:1].sum() if name in panel.task.prices else 0
             columns.append(np.nan_to_num(values, nan=first))
     return np.array(columns).reshape(len(columns), len(calendar)).T[start:]
 

@@ -14,7 +14,7 @@ LANES = 64
 NONE, ADDITIVE, MULTIPLICATIVE = 0, 1, 2  # Kinds of error and of season.
 DAMPED = 2  # A trend is NONE, ADDITIVE or DAMPED.
 
-_ROUNDS, _FIRST_ROUNDS = 7, 2
+ROUNDS, _FIRST_ROUNDS = 7, 2
 _STATES_BEFORE_ROUNDS = (_FIRST_ROUNDS, 6)
 _SHRINK = 0.5
 _NUDGE = 0.01
@@ -33,7 +33,7 @@ def _halton(count: int, base: int) -> np.ndarray:
 
 
 # Evenly spread points in the unit cube of (alpha, beta, gamma, phi), a set for each round.
-_DESIGN = np.stack([_halton(_ROUNDS * LANES, base) for base in (2, 3, 5, 7)])
+_DESIGN = np.stack([_halton(ROUNDS * LANES, base) for base in (2, 3, 5, 7)])
 
 
 @compiled
@@ -287,7 +287,9 @@ def _extend(
 
 
 @compiled
-def _fit(y: np.ndarray, forms: np.ndarray, m: int) -> tuple[int, np.ndarray, np.ndarray]:
+def _fit(
+    y: np.ndarray, forms: np.ndarray, m: int, rounds: int
+) -> tuple[int, np.ndarray, np.ndarray]:
     """The form of least AICc, with its point of the unit cube and its initial states, or -1."""
     shapes = [np.zeros(1)] * 3
     for season in (ADDITIVE, MULTIPLICATIVE):
@@ -303,7 +305,7 @@ def _fit(y: np.ndarray, forms: np.ndarray, m: int) -> tuple[int, np.ndarray, np.
     for _ in range(len(forms)):
         f = int(np.argmin(scores))
         score, scores[f] = scores[f], np.inf
-        for number in range(_FIRST_ROUNDS, _ROUNDS):
+        for number in range(_FIRST_ROUNDS, rounds):
             if score < bar + _hope(number, len(y)):
                 score = _round(y, forms[f], centres[f], starts[f], number) + penalties[f]
         if score < bar:
@@ -313,7 +315,7 @@ def _fit(y: np.ndarray, forms: np.ndarray, m: int) -> tuple[int, np.ndarray, np.
 
 @compiled
 def smooth(
-    y: np.ndarray, forms: np.ndarray, allowed: np.ndarray, m: int, horizon: int
+    y: np.ndarray, forms: np.ndarray, allowed: np.ndarray, m: int, horizon: int, rounds: int
 ) -> np.ndarray:
     """Mean and deviation (series, 2, step) under each series' allowed form of least AICc.
 
@@ -326,7 +328,7 @@ def smooth(
             first += 1
         series, own = y[i, first:], forms[allowed[i]]
         if len(own):
-            best, point, start = _fit(series, own, m)
+            best, point, start = _fit(series, own, m, rounds)
             if best >= 0:
                 _extend(series, own[best], point, start, result[i])
     return result

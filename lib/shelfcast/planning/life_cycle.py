@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from shelfcast.combine.fold import ModelForecast
 from shelfcast.models.arrays import by_phase, mean_known
 from shelfcast.models.base import Mark, Panel
 from shelfcast.planning.zeros import beyond_chance, runs_of
@@ -33,22 +34,23 @@ class LifeCycle:
     @cached_property
     def stage(self) -> np.ndarray:
         """Positions in STAGES."""
-        panel, sold, windows = self.panel, self.sold, self.panel.task.spec.windows
-        recent, quiet = panel.task.spec.recent, sold[:, ::-1].argmax(axis=1)
+        panel, sold, task = self.panel, self.sold, self.panel.task
+        quiet = sold[:, ::-1].argmax(axis=1)
         latest = np.zeros(len(panel)) if panel.marks is None else panel.marks[:, -1]
         planned = np.zeros(len(panel), bool) if panel.planned is None else panel.planned
-        gone = ~planned & (quiet >= 2 * recent)
+        gone = ~planned & (quiet >= task.ended_after)
         # Where stock is reported, unknown periods are an empty shelf and no sign of an end.
-        unseen = panel.known[:, ::-1].argmax(axis=1) * (not panel.task.config.input.in_stock)
+        unseen = panel.known[:, ::-1].argmax(axis=1) * (not panel.task.stock_reported)
+        age = panel.length - sold.argmax(axis=1)
         fits = [
             panel.counts == 0,
             ~sold.any(axis=1),
             latest == Mark.ASLEEP,
             gone & (latest == Mark.SILENT) & (quiet > 1.5 * self._longest_pause()),
-            gone & (panel.planned is not None) & (unseen >= 2 * recent),
-            gone & (unseen >= max(windows[-1], 26)),
+            gone & (panel.planned is not None) & (unseen >= task.ended_after),
+            gone & (unseen >= max(task.spans.long, 26)),
             latest == Mark.SILENT,
-            (sold.argmax(axis=1) >= panel.length - recent) & (panel.length > 2 * recent),
+            (age <= task.new_for) & (panel.length > 2 * task.new_for),
         ]
         return np.select(fits, range(len(fits)), len(fits))
 
@@ -73,15 +75,16 @@ class LifeCycle:
         settled[np.isin(self.stage, _ENDED)] = 0
         return settled
 
-    def settle(self, values: np.ndarray) -> None:
-        """Overrule a model's point, mean and spread, given as (3, series, step)."""
+    def overrule(self, forecast: ModelForecast) -> None:
+        """Put the settled demand in place of a model's."""
         cells = ~np.isnan(self._settled)
         demand = self._settled[cells]
-        values[:, cells] = demand, demand, np.sqrt(np.abs(demand) + (demand / 2) ** 2)
+        forecast.point[cells] = forecast.mean[cells] = demand
+        forecast.spread[cells] = np.sqrt(np.abs(demand) + (demand / 2) ** 2)
 
     def _follow_last_year(self, settled: np.ndarray) -> None:
         """A seasonal item sleeps when it did last year. If asleep now, it wakes as it did then."""
-        panel, year, week = self.panel, self.panel.task.spec.year, self.panel.task.spec.week
+        panel, year, week = self.panel, self.panel.task.spans.year, self.panel.task.spans.week
         assert panel.marks is not None
         if not year or panel.length < year:
             return
@@ -93,7 +96,7 @@ class LifeCycle:
 
     def _regular_closures(self) -> np.ndarray:
         """Times of the week whose latest zeros are too many, given how the others sell."""
-        panel, week = self.panel, self.panel.task.spec.week
+        panel, week = self.panel, self.panel.task.spans.week
         y = by_phase(panel.y, week)[..., :-105:-1]  # The latest two years, latest first.
         streak = np.logical_and.accumulate(~(np.abs(y) > 0), axis=-1)
         shut = ((y == 0) & streak).sum(axis=-1) >= 3

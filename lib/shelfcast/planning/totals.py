@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shelfcast.combine.blend import Blend
-from shelfcast.combine.outcomes import Outcomes
+from shelfcast.combine.distribution import Distribution
+from shelfcast.combine.fold import Facts, Fold, ModelForecast
 
 PARTS = ("mean", "variance", "spread", "actual", "naive", "known", "size", "signed")
 
@@ -11,35 +11,40 @@ PARTS = ("mean", "variance", "spread", "actual", "naive", "known", "size", "sign
 _CORRELATION = 0.03
 
 
-def parts(outcomes: Outcomes, blend: Blend) -> np.ndarray:
-    """What adds up over a group, as (series, origin, step, part).
+def parts(forecast: Distribution, facts: Facts) -> np.ndarray:
+    """What adds up over a group, as (series, step, part).
 
     Where a series' demand is unknown, its forecast stands in, and so adds no error.
     """
-    centre, known = blend.combined(outcomes), ~np.isnan(outcomes.actual)
-    actual, naive = (np.where(known, v, centre.mean) for v in (outcomes.actual, outcomes.naive))
-    level, signed = np.nan_to_num(outcomes.level)[..., None], outcomes.signed[..., None]
-    found = centre.mean, centre.spread**2, centre.spread, actual, naive, known, level, signed
-    return np.stack(np.broadcast_arrays(*found), axis=-1)
+    moments, known = forecast.moments, ~np.isnan(facts.actual)
+    found = {
+        "mean": moments.mean,
+        "variance": moments.spread**2,
+        "spread": moments.spread,
+        "actual": np.where(known, facts.actual, moments.mean),
+        "naive": np.where(known, facts.naive, moments.mean),
+        "known": known,
+        "size": np.nan_to_num(moments.level),
+        "signed": moments.signed,
+    }
+    return np.stack(np.broadcast_arrays(*(found[name] for name in PARTS)), axis=-1)
 
 
-def as_outcomes(sums: np.ndarray) -> Outcomes:
+def as_fold(cutoff: int, sums: np.ndarray) -> Fold:
     """Summed parts, as if each group were a series with one model."""
-    mean, variance, spread, actual, naive, known, level, signed = np.moveaxis(sums, -1, 0)
+    mean, variance, spread, actual, naive, known, size, signed = np.moveaxis(sums, -1, 0)
     spread = np.sqrt((1 - _CORRELATION) * variance + _CORRELATION * spread**2)
-    zeros = np.zeros(mean.shape[:2], int)
-    return Outcomes(
-        point=mean[:, None],
-        mean=mean[:, None],
-        spread=spread[:, None],
-        status=zeros[:, None],
+    groups = len(mean)
+    near_zero = mean.min(axis=1) < 3 * spread.max(axis=1)
+    facts = Facts(
         actual=np.where(known > 0, actual, np.nan),
         naive=naive,
-        mase_scale=zeros * np.nan,
-        rmsse_scale=zeros * np.nan,
-        demand_class=zeros,
-        level=level[..., 0],
-        noise=spread[..., 0],
-        signed=(signed[..., 0] > 0) & (mean.min(axis=-1) < 3 * spread.max(axis=-1)),
-        whole=zeros > 0,
+        mase_scale=np.full(groups, np.nan),
+        rmsse_scale=np.full(groups, np.nan),
+        demand_class=np.zeros(groups, int),
+        level=size[:, 0],
+        noise=spread[:, 0],
+        signed=(signed[:, 0] > 0) & near_zero,
+        whole=np.zeros(groups, bool),
     )
+    return Fold(cutoff, [ModelForecast(mean, mean, spread, np.zeros(groups, int))], facts)

@@ -29,6 +29,11 @@ def runs_of(mask: np.ndarray) -> Runs:
     return Runs(series[::2], edges[::2], edges[1::2])
 
 
+def marked_runs(panel: Panel, mark: Mark) -> Runs:
+    """The runs of a screened panel that have this mark."""
+    return runs_of(np.zeros((len(panel), 1), bool) if panel.marks is None else panel.marks == mark)
+
+
 def beyond_chance(run: np.ndarray, zeros: np.ndarray, sales: np.ndarray) -> np.ndarray:
     """Whether `run` zeros in a row need a cause, where so many zeros and sales have been seen.
 
@@ -45,7 +50,7 @@ def screened(panel: Panel) -> Panel:
     marks = np.zeros(panel.y.shape, np.int8) if panel.marks is None else panel.marks.copy()
     marks[panel.y != 0] = 0
     runs = _unlikely_runs(panel)
-    ended = Mark.NONE if panel.task.config.input.in_stock else Mark.STOCK_OUT
+    ended = Mark.NONE if panel.task.stock_reported else Mark.STOCK_OUT
     kinds = np.where(runs.end < panel.length, ended, Mark.SILENT)
     kinds[_recurring(runs, panel)] = Mark.ASLEEP
     for series, start, end, kind in zip(*runs, kinds, strict=True):
@@ -60,7 +65,7 @@ def _unlikely_runs(panel: Panel) -> Runs:
     runs = runs_of(~sold & np.logical_or.accumulate(sold, axis=1))
     runs = runs.take(runs.end - runs.start >= _SHORTEST)
     (series, start, end), trading = runs, _trading(panel, sold)
-    width = max(panel.task.spec.level_window, _FEWEST_COMPARED)
+    width = max(panel.task.spans.level, _FEWEST_COMPARED)
     sales, unlikely = running_total(sold & trading), np.zeros(len(series), bool)
     periods = running_total(trading)
     zeros = periods[series, end] - periods[series, start]
@@ -85,7 +90,7 @@ def _unlikely_runs(panel: Panel) -> Runs:
 
 def _trading(panel: Panel, sold: np.ndarray) -> np.ndarray:
     """The known periods from the first sale on, but for times of the week that seldom sell."""
-    known, week = panel.known & np.logical_or.accumulate(sold, axis=1), panel.task.spec.week
+    known, week = panel.known & np.logical_or.accumulate(sold, axis=1), panel.task.spans.week
     shares = np.nan_to_num(mean_known(by_phase(np.where(known, sold, np.nan), week)))
     usual = shares > shares.mean(axis=1, keepdims=True) / 3
     return known & usual[:, np.arange(-panel.length, 0) % week]
@@ -96,7 +101,7 @@ def _recurring(runs: Runs, panel: Panel) -> np.ndarray:
 
     Before a first season there is no run, so the first sale may stand for the end of one.
     """
-    year, found = panel.task.spec.year, np.zeros(len(runs.series), bool)
+    year, found = panel.task.spans.year, np.zeros(len(runs.series), bool)
     if not year:
         return found
     (series, start, end), slack = runs, year / 10

@@ -1,29 +1,30 @@
 """What the page shows, in plain values. Spark aggregates, so it stays small for any data."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from shelfcast.data.frames import code, column, union, with_columns
+from shelfcast.data.frames import code, column, quoted, union
 from shelfcast.data.grid import unpacked
-from shelfcast.data.timeline import Timeline
-from shelfcast.engine.staging import Staged
 from shelfcast.models.arrays import mean_known
 from shelfcast.models.base import Panel
+from shelfcast.output.store import Store, of_run
 from shelfcast.planning.zeros import screened
+from shelfcast.preparing.levels import Levels
+from shelfcast.preparing.prepare import Prepared
 from shelfcast.report.charts import band
-from shelfcast.tables.frames import Frames
-from shelfcast.tables.store import Store, of_run
-from shelfcast.tables.totals import Levels
 
 _SERIES_A_LIST, _GROUPS_A_LEVEL, _ON_THE_MAP = 40, 12, 2000
 _CHARTED, _SUMMED = 800, 2200
+_FACTS = (
+    *("demand_class", "life_cycle", "life_cycle_reason", "models"),
+    *("wape", "recent_mean", "forecast_mean"),
+)
 
 
 def plain(values: Any) -> list[float | None]:
@@ -36,20 +37,22 @@ def plain(values: Any) -> list[float | None]:
 class Gatherer:
     store: Store
     run_id: str
-    staged: Staged
-    timeline: Timeline
-    frames: Frames
-    levels: Levels
+    prepared: Prepared
 
     def gather(self) -> dict[str, Any]:
         with ThreadPoolExecutor(3) as pool:
             parts = [pool.submit(part) for part in (self._series, self._totals, self._stages)]
             found = parts[0].result() | parts[1].result() | parts[2].result()
-        names, length = self.timeline.names(), self.timeline.length
+        names, length = self.prepared.timeline.names(), self.prepared.timeline.length
         return found | {"past": names[:length][-_SUMMED:], "future": names[length:]}
 
     def _table(self, name: str) -> DataFrame:
         return of_run(self.store.read(name), self.run_id)
+
+    def _numbered(self, name: str) -> DataFrame:
+        """A table with each series' number as `_id`."""
+        keys = map(quoted, self.prepared.config.input.keys)
+        return self._table(name).withColumn("_id", code(keys))
 
     def _stages(self) -> dict[str, Any]:
         return {
@@ -57,16 +60,11 @@ class Gatherer:
         }
 
     def _series(self) -> dict[str, Any]:
-        given, ahead, recent = (
-            self.frames.results.blend.config.input,
-            F.col("forecast_mean"),
-            F.col("recent_mean"),
-        )
-        keys = {ours: column(name) for ours, name in given.key_columns.items()}
-        series = with_columns(self._table("series"), keys).withColumn("_id", code(keys))
-        few = self.staged.count <= 3 * _SERIES_A_LIST
+        ahead, recent = F.col("forecast_mean"), F.col("recent_mean")
+        series = self._numbered("series")
+        few = self.prepared.series.count <= 3 * _SERIES_A_LIST
         orders = {
-            "largest": (F.abs(ahead), self.staged.count if few else _SERIES_A_LIST),
+            "largest": (F.abs(ahead), self.prepared.series.count if few else _SERIES_A_LIST),
             "worst": (F.col("wape") * F.sqrt(recent), _SERIES_A_LIST),
             "changed": (F.abs(ahead - recent) / F.sqrt(recent + F.abs(ahead) + 1), _SERIES_A_LIST),
             "map": (F.when(F.col("adi").isNotNull(), F.col("_id")), _ON_THE_MAP),
@@ -91,46 +89,38 @@ class Gatherer:
         return {"map": spots, "lists": ranks, "series": self._shown(ids)}
 
     def _shown(self, ids: list[int]) -> list[dict[str, Any]]:
-        results, layout = self.frames.results, self.staged.layout.without_features()
-        config, chosen = results.blend.config, F.col("series").isin(ids)
-        outcomes = self.frames.outcomes.where(chosen).toArrow().sort_by("series").combine_chunks()
-        panel = screened(
-            layout.panel(self.staged.frame.where(chosen).select(layout.columns).toArrow())
-        )
-        facts, future = (
-            pa.Table.from_batches(list(results.rows(table, iter(outcomes.to_batches()))))
-            for table in ("series", "archive")
-        )
+        config, series = self.prepared.config, self.prepared.series
+        chosen = series.frame.where(F.col("series").isin(ids))
+        panel = screened(replace(series, frame=chosen).collect())
+        facts = self._numbered("series").where(F.col("_id").isin(ids)).toArrow().sort_by("_id")
+        future = self._numbered("archive").where(F.col("_id").isin(ids)).toArrow()
+        future = future.take(np.lexsort([future[config.input.time], future["_id"]]))
         names = {"mean": "forecast"} | band(config.quantile_columns)
         lines = {k: future[name].to_numpy().reshape(len(ids), -1) for k, name in names.items()}
-        promoted, unknown = (
-            _promoted(panel),
-            ~panel.known & (np.arange(panel.length) > panel.starts[:, None]),
-        )
-        kept = "demand_class", "life_cycle", "life_cycle_reason", "models", "wape"
-        return [
-            {name: fact[name] for name in (*kept, "recent_mean", "forecast_mean")}
-            | {name: plain(values[i]) for name, values in lines.items()}
-            | {
-                "name": ", ".join(str(fact[key]) for key in config.input.key_columns) or "All",
-                "history": plain(panel.as_sold[i, -_CHARTED:]),
-                "promoted": (np.flatnonzero(promoted[i]) - panel.length).tolist()[-_CHARTED:],
-                "unknown": (np.flatnonzero(unknown[i]) - panel.length).tolist()[-_CHARTED:],
-            }
-            for i, fact in enumerate(facts.to_pylist())
-        ]
+        promoted = _promoted(panel)
+        unknown = ~panel.known & (np.arange(panel.length) > panel.starts[:, None])
+        shown = []
+        for i, fact in enumerate(facts.to_pylist()):
+            entry = {name: fact[name] for name in _FACTS}
+            entry |= {name: plain(values[i]) for name, values in lines.items()}
+            entry["name"] = ", ".join(str(fact[key]) for key in config.input.keys) or "All"
+            entry["history"] = plain(panel.as_sold[i, -_CHARTED:])
+            entry["promoted"] = (np.flatnonzero(promoted[i]) - panel.length).tolist()[-_CHARTED:]
+            entry["unknown"] = (np.flatnonzero(unknown[i]) - panel.length).tolist()[-_CHARTED:]
+            shown.append(entry)
+        return shown
 
     def _totals(self) -> dict[str, Any]:
         """The whole, and the largest groups of the first two levels that have one column."""
-        levels = dict([each for each in self.levels.items() if len(each[1]) == 1][:2])
-        future = self._future_totals(levels) if self.levels else []
+        levels = dict([each for each in self.prepared.levels.items() if len(each[1]) == 1][:2])
+        future = self._future_totals(levels) if self.prepared.levels else []
         top = {title: [row["name"] for row in future if row["level"] == title] for title in levels}
         names = {title: _name(ours) for title, (ours,) in levels.items()}
         groups = [F.when(names[title].isin(top[title]), names[title]) for title in levels]
         columns = [f"group_{i}" for i in range(len(groups))]
-        periods = range(self.timeline.length)[-_SUMMED:]
+        periods = range(self.prepared.timeline.length)[-_SUMMED:]
         sums = (
-            unpacked(self.staged.frame, groups, "y")
+            unpacked(self.prepared.series.frame, groups, "y")
             .toDF(*columns, "period", "y")
             .where((F.col("period") >= periods[0]) & ~F.isnan("y"))
             .groupBy(*columns, "period")
@@ -149,7 +139,7 @@ class Gatherer:
         return {"totals": future, "overall": history(sums)}
 
     def _future_totals(self, levels: Levels) -> list[dict[str, Any]]:
-        config, level = self.frames.results.blend.config, F.col("level")
+        config, level = self.prepared.config, F.col("level")
         names = [F.when(level == title, _name(title)) for title in levels]
         lines = {"mean": "mean"} | band(config.quantile_columns)
         rows = (

@@ -7,10 +7,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shelfcast.errors import InputError
+from shelfcast.output.past_runs import find_run
+from shelfcast.output.store import Store, of_run
 from shelfcast.report import charts
-from shelfcast.summary import headline, model_rows, scorecard_rows, shown
-from shelfcast.tables.history import find_run
-from shelfcast.tables.store import Store, of_run
+from shelfcast.report.summary import headline, model_rows, scorecard_rows, shown
 
 _LISTS = {"largest": "Largest", "worst": "Worst in the backtest", "changed": "Most changed"}
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pyspark.sql import DataFrame, SparkSession
 
 from shelfcast.errors import InputError
-from shelfcast.locations import is_catalog_name, is_remote, is_schema_name
 from shelfcast.session import sail, spark
+from shelfcast.session.locations import is_catalog_name, is_remote, is_schema_name
 
 _ENGINES = ("sail", "spark")
 

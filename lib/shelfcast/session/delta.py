@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
-from shelfcast.locations import local_path
 from shelfcast.session.differences import file_uri
+from shelfcast.session.locations import local_path
 from shelfcast.session.sail import is_sail, scratch_folder
 
 COLUMN_MAPPING = {"delta.columnMapping.mode": "name"}

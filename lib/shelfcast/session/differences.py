@@ -1,5 +1,6 @@
 """What differs between classic Spark, Spark Connect and Sail."""
 
+import atexit
 import math
 import os
 import re
@@ -16,7 +17,7 @@ from pyspark.sql import Column, DataFrame, SparkSession, WindowSpec
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from shelfcast.locations import local_path
+from shelfcast.session.locations import local_path
 from shelfcast.session.machine import threads
 from shelfcast.session.sail import is_running, is_sail, scratch_folder
 
@@ -97,7 +98,9 @@ def _worker_pool() -> Executor:
     from loky import ProcessPoolExecutor
 
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    return ProcessPoolExecutor(threads(), timeout=_WORKER_IDLE_SECONDS, env=one_thread)
+    pool = ProcessPoolExecutor(threads(), timeout=_WORKER_IDLE_SECONDS, env=one_thread)
+    atexit.register(_worker_pool.cache_clear)  # It cannot be collected once Python has shut down.
+    return pool
 
 
 def send_table(spark: SparkSession, table: pa.Table, schema: StructType) -> DataFrame:
@@ -133,12 +136,13 @@ def hash_of(*values: Column) -> Column:
     return F.xxhash64(*values, F.nullif(F.rand() * 0, F.lit(0.0)))
 
 
-def moving_deviation(spark: SparkSession, value: Column, frame: WindowSpec) -> Column:
-    """The standard deviation over a sliding frame.
+def moving_deviation(spark: SparkSession, value: Column, order: WindowSpec, width: int) -> Column:
+    """The standard deviation of the last `width` values.
 
-    Sail's `stddev` takes the oldest value back out of its sums. The rounding errors then last, and
-    a run of equal values can give NaN, so there each frame is summed afresh.
+    Differences of running squares would cancel on large values. Sail's `stddev` has that fault: it
+    takes the oldest value back out of its sums. So there each frame is summed afresh.
     """
+    frame = order.rowsBetween(1 - width, 0)
     if not is_sail(spark):
         return F.stddev(value).over(frame)
     values = F.collect_list(F.coalesce(value, F.lit(math.nan))).over(frame)

@@ -13,7 +13,7 @@ from urllib.request import urlopen
 from xml.etree import ElementTree
 
 from shelfcast.errors import SetupError
-from shelfcast.locations import redact
+from shelfcast.session.locations import redact
 
 _MAVEN_CENTRAL = "https://repo1.maven.org/maven2"
 # Spark ships everything else that Delta depends on.

@@ -1,6 +1,7 @@
 """Spark with Delta, started on this machine or under spark-submit."""
 
 import os
+import re
 import shutil
 import sys
 
@@ -21,6 +22,21 @@ DELTA = {
     # A staged row holds a whole series, so the default of 4096 rows is a large batch.
     "spark.sql.parquet.columnarReaderBatchSize": "1024",
 }
+# Settings that save time on any Spark.
+_ANYWHERE = {
+    # Parquet tries a dictionary on every column. A small one gives up sooner on real numbers.
+    "spark.hadoop.parquet.dictionary.page.size": "32768",
+    # Nothing here skips files by their statistics, which slow every write.
+    "spark.databricks.delta.stats.collect": "false",
+    # A pandas frame under this size goes into the query plan, where every step copies it.
+    "spark.sql.execution.arrow.localRelationThreshold": "1m",
+    # These save seconds of starting up.
+    "spark.sql.icu.caseMappings.enabled": "false",
+    "spark.sql.codegen.cache.maxEntries": "2000",
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
 # The optimising compiler takes only the hottest code, and so leaves the cores to a short run.
 _JAVA_OPTIONS = (
     "-XX:+UseParallelGC",
@@ -34,12 +50,15 @@ _JAVA_OPTIONS = (
 
 
 def submitted() -> SparkSession:
-    """Under spark-submit, add what Delta needs to whatever the command line set."""
+    """Under spark-submit, add our settings to whatever the command line set."""
     from pyspark import SparkConf, SparkContext
 
     SparkContext._ensure_initialized()
     conf = SparkConf()
-    for key, value in (DELTA | {"spark.log.level": "ERROR"}).items():
+    settings = DELTA | _ANYWHERE | {"spark.log.level": "ERROR"}
+    if re.match(r"local(\[|$)", conf.get("spark.master") or "local"):
+        settings |= _on_one_machine()
+    for key, value in settings.items():
         conf.setIfMissing(key, value)
     return SparkSession.builder.config(conf=conf).appName("shelfcast").getOrCreate()
 
@@ -74,32 +93,27 @@ def _local_settings() -> dict[str, str]:
     # Python workers need their share too.
     heap = min(psutil.virtual_memory().total / 3, max(cores, 2) * 1.5e9)
     memory = f"{max(1024, int(heap / 2**20))}m"
-    return DELTA | {
+    launch = {
         "spark.master": f"local[{cores}]",
         "spark.app.name": "shelfcast",
         "spark.driver.memory": os.environ.get("SHELFCAST_MEMORY", memory),
         "spark.driver.extraClassPath": str(delta_jars() / "*"),
         "spark.driver.extraJavaOptions": " ".join(_JAVA_OPTIONS),
+    }
+    return DELTA | _ANYWHERE | _on_one_machine() | launch
+
+
+def _on_one_machine() -> dict[str, str]:
+    cores = threads()
+    return {
         "spark.driver.maxResultSize": "0",
         "spark.python.daemon.module": "shelfcast.session.worker",
         # Small partitions keep sums and sorts within the CPU's cache.
         "spark.sql.shuffle.partitions": str(min(32 * cores, 200)),
         "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
         "spark.buffer.pageSize": "4m",
-        # A pandas frame under this size goes into the query plan, where every step copies it.
-        "spark.sql.execution.arrow.localRelationThreshold": "1m",
-        # Parquet tries a dictionary on every column. A small one gives up sooner on real numbers.
-        "spark.hadoop.parquet.dictionary.page.size": "32768",
-        # Nothing here skips files by their statistics, which slow every write.
-        "spark.databricks.delta.stats.collect": "false",
         # VACUUM lists a table in this many tasks, 10,000 by default.
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
-        # These five save seconds of starting up.
-        "spark.sql.icu.caseMappings.enabled": "false",
-        "spark.sql.codegen.cache.maxEntries": "2000",
-        "spark.sql.artifact.isolation.enabled": "false",
-        "spark.sql.ui.explainMode": "simple",
-        "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

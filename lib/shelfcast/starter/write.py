@@ -8,10 +8,10 @@ import yaml
 from pyspark.sql import SparkSession
 
 from shelfcast.config import Config, Input, Section
+from shelfcast.config.described import settings
 from shelfcast.data.delimited import BROKEN
 from shelfcast.data.sources import open_source, spark_faults
-from shelfcast.locations import is_catalog_name, is_uri, redact
-from shelfcast.reference import settings
+from shelfcast.session.locations import is_catalog_name, is_uri, redact
 from shelfcast.starter.guess import guess
 
 _SAMPLE_CELLS = 20_000_000

@@ -1,49 +1,34 @@
 """The seven networks and their settings. Each architecture is in the file of its name."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from shelfcast.config import Config
 from shelfcast.errors import InputError, MissingExtra
-from shelfcast.models.base import Model, Panel, Predictor, Task, shorter_than
+from shelfcast.models.base import FitDetails, Model, Panel, Predictor, shorter_than
 from shelfcast.models.neural.device import network_device
+from shelfcast.models.neural.settings import Depth, NetworkSettings, Size
+from shelfcast.models.task import Task
 
 if TYPE_CHECKING:
     from optuna import Trial
 
-Depth = Annotated[int, Field(ge=1, le=50)]
-Size = Annotated[int, Field(ge=1, le=10_000)]
+    from shelfcast.models.neural.trained import FittedNetwork
 
 
-class Network(Model):
+class Network(NetworkSettings, Model):
     uses_ahead = costly = on_driver = True
-    architecture: ClassVar[str]
-
-    window: int | None = Field(None, ge=2, le=10_000)
-    """How many last values it sees. By default 31 days, or the like."""
-    depth: Depth = 1
-    width: Size = 32
-    epochs: Size = 30
-    """An epoch is one pass over the windows, but from 40 to 200 batches."""
-    batch_size: Size = 128
-    learning_rate: float = Field(0.003, gt=0, le=1)
-    """At the start. It falls along a cosine."""
-    head: Size = 1
-    """How many periods it forecasts at once, before it is fed its own output."""
-    week_of_month: bool = False
-    """Add a tag that catches month-end steps."""
-    pool_by: str | None = None
-    """A key or attribute, such as the item. Its series are summed, and split back by share."""
-    reuse: str | None = None
-    """The id of an earlier run in this output, whose network of this label is used untrained."""
 
     @property
     def unit(self) -> str | None:
         return self.pool_by
+
+    @property
+    def reused_run(self) -> str | None:
+        return self.reuse
 
     def check(self, config: Config) -> None:
         if not find_spec("keras"):
@@ -60,18 +45,22 @@ class Network(Model):
         return shorter_than(panel, 8)
 
     def fit(self, sample: Panel) -> Predictor:
-        device = network_device(sample.task.config.device)
+        device = network_device(sample.task.device)
         from shelfcast.models.neural.trained import fit
 
         return fit(self, sample, device)
 
-    def restored(self, task: Task, load: Callable[[str], dict[str, Any]]) -> Predictor | None:
-        if not self.reuse:
-            return None
-        device = network_device(task.config.device)
+    def details(self, predictor: "FittedNetwork") -> FitDetails:
+        return FitDetails(predictor.device)
+
+    def export(self, predictor: "FittedNetwork") -> dict[str, Any]:
+        return predictor.saved
+
+    def restore(self, exported: dict[str, Any], task: Task) -> Predictor:
+        device = network_device(task.device)
         from shelfcast.models.neural.trained import restore
 
-        return restore(self, task, load(self.reuse), device)
+        return restore(self, task, exported, device)
 
     def search(self, trial: "Trial") -> dict[str, Any]:
         return {

@@ -4,27 +4,26 @@ import io
 import json
 from dataclasses import asdict, dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from shelfcast.errors import InputError
-from shelfcast.models.base import Forecast, Panel, Task
+from shelfcast.models.base import Forecast, Panel
 from shelfcast.models.neural.device import computing_on
 from shelfcast.models.neural.net import Net, Shape
 from shelfcast.models.neural.rollout import Rollout
+from shelfcast.models.neural.settings import NetworkSettings
 from shelfcast.models.neural.training import Schedule, train
 from shelfcast.models.neural.windows import Encoding, Windows, pool
-
-if TYPE_CHECKING:
-    from shelfcast.models.neural.models import Network
+from shelfcast.models.task import Task
 
 _WINDOWS = {24: 168, 7: 31, 5: 22, 52: 26, 12: 24, 4: 12}
 
 
 @dataclass
-class Trained:
-    model: "Network"
+class FittedNetwork:
+    model: NetworkSettings
     task: Task
     encoding: Encoding
     net: Net
@@ -33,12 +32,12 @@ class Trained:
     device: str
 
     def __post_init__(self) -> None:
-        self.rollout = Rollout(self.net, self.task.config.horizon, self.task.config.seed)
+        self.rollout = Rollout(self.net, self.task.horizon, self.task.seed)
 
     def predict(self, panel: Panel) -> Forecast:
         seen, member, share = _as_seen(self.model, panel)
         windows = Windows(seen, self.encoding)
-        with computing_on(self.device, self.task.config.seed):
+        with computing_on(self.device, self.task.seed):
             paths = windows.centre[:, None] + windows.scale[:, None] * self.rollout.paths(windows)
         mean = paths.mean(axis=1)[member] * share
         if self.model.pool_by:  # The errors of a sum say little about those of its parts.
@@ -47,7 +46,7 @@ class Trained:
             growth = np.arange(1, panel.horizon + 1) ** 0.1
             return Forecast(mean, spread=self.error * windows.scale * growth)
         low, median, high = np.quantile(paths, [0.1, 0.5, 0.9], axis=1)
-        squared = self.task.config.wants_mean
+        squared = self.task.wants_mean
         return Forecast(mean, mean if squared else median, (high - low) / 2.563)
 
     @property
@@ -64,16 +63,16 @@ class Trained:
         return {"description": json.dumps(description), "weights": weights.getvalue()}
 
 
-def _as_seen(model: "Network", panel: Panel) -> tuple[Panel, np.ndarray, np.ndarray]:
+def _as_seen(model: NetworkSettings, panel: Panel) -> tuple[Panel, np.ndarray, np.ndarray]:
     if model.pool_by:
         return pool(panel, panel.group(model.pool_by))
     return panel, np.arange(len(panel)), np.ones(1)
 
 
-def _inputs(model: "Network", task: Task) -> dict[str, Any]:
+def _inputs(model: NetworkSettings, task: Task) -> dict[str, Any]:
     """What must be the same for saved weights to mean the same."""
     calendar = [name for name in task.calendar if not name.startswith("event_")]
-    columns = task.config.input.ahead_columns
+    columns = task.drivers
     return {
         "seasons": list(task.seasons),
         "calendar": calendar,
@@ -82,11 +81,11 @@ def _inputs(model: "Network", task: Task) -> dict[str, Any]:
     }
 
 
-def _build(model: "Network", shape: Shape) -> Net:
+def _build(model: NetworkSettings, shape: Shape) -> Net:
     return import_module(f"{__package__}.{model.architecture}").build(shape)
 
 
-def fit(model: "Network", sample: Panel, device: str) -> Trained:
+def fit(model: NetworkSettings, sample: Panel, device: str) -> FittedNetwork:
     task, seen = sample.task, _as_seen(model, sample)[0]
     usual = _WINDOWS.get(task.seasons[0], max(2 * task.seasons[0], 8))
     window = model.window or max(min(usual, sample.length // 2), 2)
@@ -94,14 +93,16 @@ def fit(model: "Network", sample: Panel, device: str) -> Trained:
     windows = Windows(seen, encoding)
     tags = windows.cut(np.zeros(1, int), np.zeros(1, int), 0, 1).tags.shape[-1]
     shape = Shape(window, tags, min(model.head, sample.horizon), model.depth, model.width)
-    schedule = Schedule(model.epochs, model.batch_size, model.learning_rate, task.config.seed)
-    with computing_on(device, task.config.seed):
+    schedule = Schedule(model.epochs, model.batch_size, model.learning_rate, task.seed)
+    with computing_on(device, task.seed):
         net = _build(model, shape)
         errors = train(net, windows, schedule)
-        return Trained(model, task, encoding, net, float(np.sqrt(np.mean(errors**2))), device)
+        return FittedNetwork(model, task, encoding, net, float(np.sqrt(np.mean(errors**2))), device)
 
 
-def restore(model: "Network", task: Task, saved: dict[str, Any], device: str) -> Trained:
+def restore(
+    model: NetworkSettings, task: Task, saved: dict[str, Any], device: str
+) -> FittedNetwork:
     """The architecture is rebuilt from our own code, by the model's name. Only numbers are read."""
     description = json.loads(saved["description"])
     mine = {"architecture": model.architecture} | _inputs(model, task)
@@ -109,12 +110,12 @@ def restore(model: "Network", task: Task, saved: dict[str, Any], device: str) ->
     for name in mine:
         if mine[name] != theirs[name]:
             raise InputError(
-                f"The network of run {model.reuse} cannot be reused: its {name} was "
+                f"The saved network cannot be reused: its {name} was "
                 f"{theirs[name]}, and this run's is {mine[name]}."
             )
-    with computing_on(device, task.config.seed):
+    with computing_on(device, task.seed):
         net = _build(model, Shape(**description["shape"]))
         with np.load(io.BytesIO(saved["weights"]), allow_pickle=False) as arrays:
             net.model.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
         encoding = Encoding(**description["encoding"])
-        return Trained(model, task, encoding, net, description["error"], device)
+        return FittedNetwork(model, task, encoding, net, description["error"], device)

@@ -36,7 +36,7 @@ class Encoding:
     @classmethod
     def of(cls, sample: Panel, window: int, week_of_month: bool) -> "Encoding":
         words, sizes = {}, {}
-        for name in sample.task.config.input.ahead_columns:
+        for name in sample.task.drivers:
             past = _driver(sample, name)[:, : sample.length]
             if name in sample.task.text:
                 words[name] = sample.words(name, most=30).tolist()
@@ -74,9 +74,7 @@ def _phase_tags(calendar: pd.DataFrame, season: int, shortest: int) -> np.ndarra
 
 
 def _driver(panel: Panel, name: str) -> np.ndarray:
-    return (
-        np.log(panel.ahead[name]) if name in panel.task.config.input.prices else panel.ahead[name]
-    )
+    return np.log(panel.ahead[name]) if name in panel.task.prices else panel.ahead[name]
 
 
 class Batch(NamedTuple):
@@ -139,7 +137,7 @@ def pool(panel: Panel, owners: np.ndarray) -> tuple[Panel, np.ndarray, np.ndarra
         np.add.at(sums, member, np.nan_to_num(values))
         return sums
 
-    recent = mean_known(np.abs(panel.y[:, -panel.task.spec.windows[-1] :]))
+    recent = mean_known(np.abs(panel.y[:, -panel.task.spans.long :]))
     size = np.where(np.isnan(recent), mean_known(np.abs(panel.y)), recent)
     share = ratio(size, summed(size)[member], 0.0)[:, None]
 

@@ -5,21 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from shelfcast.models.base import Forecast, Panel, Predictor
-from shelfcast.models.trees.training import Trained
+from shelfcast.models.trees.training import FittedTrees
 
 
 @dataclass(frozen=True)
 class BySign:
-    ordinary: Trained
+    ordinary: FittedTrees
     signed: Predictor
-
-    @property
-    def importances(self) -> dict[str, float]:
-        return self.ordinary.importances
-
-    @property
-    def device(self) -> str:
-        return self.ordinary.device
 
     def predict(self, panel: Panel) -> Forecast:
         mean, point, spread = np.empty((3, len(panel), panel.horizon))

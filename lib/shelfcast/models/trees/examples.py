@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shelfcast.features import spec
+from shelfcast.features.spec import LOG_SALES, SALES, Feature
 from shelfcast.models.arrays import codes_in, latest_true, mean_known, ratio, signed_exp, signed_log
 from shelfcast.models.base import Panel
-from shelfcast.models.trees.recall import Recall
+from shelfcast.models.trees.lookup import Lookup, values_at
 from shelfcast.models.trees.transforms import Chain, Transform
 
 _MOST_CATEGORIES = 250
@@ -47,7 +49,7 @@ def training_cells(panel: Panel, steps: int, budget: int) -> Cells:
     choices = reach[series, target]
     total = int(choices.sum())
     # A stride through all (target, step) pairs spreads the budget over every target.
-    random = np.random.default_rng(panel.task.config.seed)
+    random = np.random.default_rng(panel.task.seed)
     count = min(total, budget, _STEPS_PER_TARGET * len(series))
     picked = ((np.arange(count) + random.random(count)) * (total / max(count, 1))).astype(np.int64)
     ends = np.cumsum(choices)
@@ -64,7 +66,8 @@ def future_cells(panel: Panel, steps: np.ndarray) -> Cells:
     return Cells(series, np.full(len(series), panel.length - 1), np.tile(steps, len(panel)))
 
 
-class Vocabulary(NamedTuple):
+@dataclass(frozen=True)
+class Vocabulary:
     """What a model was trained to see."""
 
     words: dict[str, np.ndarray]
@@ -92,7 +95,9 @@ def ahead(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.nd
     """What belongs to the series, or to the period being forecast."""
     series, target, calendar = cells.series, cells.target, panel.calendar
     columns = {name: values[series, target] for name, values in panel.ahead.items()}
-    columns |= {name: calendar[name].to_numpy()[target] for name in vocabulary.calendar}
+    # An event that the fit knew may since have left the calendar.
+    fields = calendar.reindex(columns=vocabulary.calendar, fill_value=0)
+    columns |= {name: fields[name].to_numpy()[target] for name in fields}
     for name, words in vocabulary.words.items():
         if name in panel.groups:
             code = codes_in(words, panel.groups[name])[series]
@@ -105,39 +110,61 @@ def ahead(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.nd
 def direct(
     panel: Panel, cells: Cells, steps: Sequence[Transform], vocabulary: Vocabulary
 ) -> Examples:
+    """Examples from the history features at each origin."""
     cells = _from_last_known(panel, cells)
-    spec, (series, origin, step) = panel.task.spec, cells
-    recall = Recall(panel, series, origin)
-    now = {name: recall(name) for name in recall.values}
-    overall, latest = now.pop("mean_all"), now.pop("latest")
-    level = now[f"mean_{spec.level_window}"]
+    lookup = Lookup(panel, cells.series, cells.origin)
+    at_origin = {feature: lookup.feature(feature) for feature in panel.task.features.at_origin}
+    level, log_level, size = _levels(panel, cells, at_origin)
+    chain = Chain(steps, at_origin[spec.LATEST], level, log_level, size)
+
+    columns = ahead(panel, cells, vocabulary) | _seasonal_moves(lookup, cells)
+    columns |= {"step": cells.step, "level": signed_log(level)}
+    # Amounts of demand are transformed as the target is.
+    for name, amount in _earlier_sales(lookup, cells).items():
+        columns[name] = chain.apply(amount)
+    for feature, values in at_origin.items():
+        if feature.statistic == "deviation":
+            values = ratio(values, size)
+        elif feature.of == LOG_SALES:
+            values = chain.apply(signed_exp(values))
+        elif feature.of == SALES and feature.statistic != "since_sale":
+            values = chain.apply(values)
+        elif feature.of in panel.task.prices:
+            values = ratio(columns[feature.of], values)
+        columns[feature.name] = values
+    return Examples(dict(sorted(columns.items())), chain, size)
+
+
+def _levels(
+    panel: Panel, cells: Cells, at_origin: dict[Feature, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each example's recent level, the same in logarithms, and its size as a positive number."""
+    width, overall = panel.task.features.level_window, at_origin[spec.OVERALL_MEAN]
+    level = at_origin[spec.moving_mean(width)]
     level = np.where(np.isnan(level), overall, level)
-    log_level = now[f"log_mean_{spec.level_window}"]
+    log_level = at_origin[spec.moving_log_mean(width)]
     log_level = np.where(np.isnan(log_level), signed_log(overall), log_level)
     size = 0.9 * np.abs(level) + 0.1 * np.abs(overall)
-    deviations = [name for name in now if name.startswith("deviation")]
-    for name in deviations:  # A series that hovers around zero is as large as its swings.
-        size = np.where(panel.signed[series], np.fmax(size, now[name]), size)
-    chain = Chain(steps, latest, level, log_level, size)
+    for feature, values in at_origin.items():
+        if feature.statistic == "deviation":  # A series around zero is as large as its swings.
+            size = np.where(panel.signed[cells.series], np.fmax(size, values), size)
+    return level, log_level, size
 
-    amounts = {"latest": latest, "mean_all": overall}
-    for name in list(now):
-        if name.startswith("log_mean"):
-            amounts[name] = signed_exp(now.pop(name))
-        elif name == "y" or name.startswith(("lag_", "mean_", "season_mean")):
-            amounts[name] = now.pop(name)
-    for cycle in spec.cycles:
-        same = cells.target - cycle * -(-step // cycle)  # The latest period of the target's phase.
-        amounts[f"season_{cycle}"] = recall("y", same)
-        amounts[f"season_mean_{cycle}"] = recall(f"season_mean_{cycle}", same)
-    columns = {name: chain.apply(values) for name, values in amounts.items()}
-    columns |= now | {name: ratio(now[name], size) for name in deviations}
-    columns |= _seasonal_moves(recall, cells) | ahead(panel, cells, vocabulary)
-    for price in panel.task.config.input.prices:
-        for name in [name for name in now if name.startswith(f"{price}_mean")]:
-            columns[name] = ratio(columns[price], now[name])
-    columns |= {"step": step, "level": signed_log(level)}
-    return Examples(dict(sorted(columns.items())), chain, size)
+
+def _earlier_sales(lookup: Lookup, cells: Cells) -> dict[str, np.ndarray]:
+    """Sales at the origin, and at the target's place in earlier seasons."""
+    amounts = {"y": lookup.sales(cells.origin)}
+    for cycle in lookup.panel.task.spans.cycles:
+        same = cells.target - _whole_cycles(cells.step, cycle)
+        mean = spec.season_mean(cycle)
+        amounts[f"season_{cycle}"] = lookup.sales(same)
+        amounts[mean.name] = lookup.sales(same, mean.lags)
+    return amounts
+
+
+def _whole_cycles(steps: np.ndarray, cycle: int) -> np.ndarray:
+    """The steps, rounded up to whole cycles."""
+    return cycle * np.ceil(steps / cycle).astype(int)
 
 
 def _from_last_known(panel: Panel, cells: Cells) -> Cells:
@@ -149,17 +176,17 @@ def _from_last_known(panel: Panel, cells: Cells) -> Cells:
     return Cells(cells.series, origin, cells.target - origin)
 
 
-def _seasonal_moves(recall: Recall, cells: Cells) -> dict[str, np.ndarray]:
+def _seasonal_moves(lookup: Lookup, cells: Cells) -> dict[str, np.ndarray]:
     """How demand moved from the origin to the target, one long season ago."""
-    spec = recall.panel.task.spec
-    short = spec.windows[0]
-    moves = {}
-    for cycle in (cycle for cycle in spec.cycles if cycle > 2 * short):
-        back = cycle * -(-cells.step // cycle)
-        around = np.minimum(cells.target - back + short // 2, cells.origin)
-        then = recall(f"log_mean_{short}", around)
-        before = recall(f"log_mean_{spec.level_window}", cells.origin - back)
-        moves[f"season_move_{cycle}"] = then - before
+    features = lookup.panel.task.features
+    short, moves = features.windows[0], {}
+    for cycle in features.cycles:
+        if cycle > 2 * short:
+            back = _whole_cycles(cells.step, cycle)
+            around_target = np.minimum(cells.target - back + short // 2, cells.origin)
+            then = lookup.log_level(around_target, short)
+            before = lookup.log_level(cells.origin - back, features.level_window)
+            moves[f"season_move_{cycle}"] = then - before
     return moves
 
 
@@ -181,5 +208,9 @@ def recursive(
 
 def raw_windows(panel: Panel, cells: Cells, lags: int) -> np.ndarray:
     """The values up to each origin, with the latest known value standing for an unknown one."""
-    recall = Recall(panel, cells.series, cells.origin)
-    return np.column_stack([recall("latest", cells.origin + lag) for lag in range(-lags, 1)]) * 1.0
+    latest = np.take_along_axis(panel.y, latest_true(panel.known), axis=1)
+    periods = cells.origin[:, None] + np.arange(-lags, 1)
+    window = values_at(latest, cells.series[:, None], periods)
+    # At an origin inside a stock-out its end is not yet known, so there the zeros stay.
+    inside = panel.hidden[cells.series, cells.origin][:, None]
+    return np.where(inside & panel.hidden[cells.series[:, None], periods.clip(0)], 0, window)

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from shelfcast.config import Config, Several, Span
 from shelfcast.models.base import (
     EACH_SERIES,
+    FitDetails,
     Forecast,
     Model,
     Panel,
@@ -18,7 +19,8 @@ from shelfcast.models.base import (
 from shelfcast.models.smoothing import Ets
 from shelfcast.models.trees.by_sign import BySign
 from shelfcast.models.trees.device import tree_device
-from shelfcast.models.trees.training import train
+from shelfcast.models.trees.examples import Vocabulary
+from shelfcast.models.trees.training import FittedTrees, Recipe, train
 from shelfcast.models.trees.transforms import Transform
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Trees(Model):
-    uses_ahead = uses_features = costly = True
+    uses_ahead = uses_relative_prices = costly = True
 
     scope: Literal["pooled", "group", "series"] = "pooled"
     """One model for all series, one for each value of `by`, or one for each series."""
@@ -50,6 +52,10 @@ class Trees(Model):
         return self
 
     @property
+    def uses_history(self) -> bool:
+        return self.strategy == "direct"
+
+    @property
     def pooled(self) -> bool:
         return self.scope == "pooled"
 
@@ -70,15 +76,34 @@ class Trees(Model):
 
     def fit(self, sample: Panel) -> Predictor:
         if not 0 < sample.signed.sum() < len(sample):
-            return train(self, sample)
-        ordinary = train(self, sample.take(~sample.signed))
+            return self._train(sample)
+        ordinary = self._train(sample.take(~sample.signed))
         try:
-            return BySign(ordinary, train(self, sample.take(sample.signed)))
+            return BySign(ordinary, self._train(sample.take(sample.signed)))
         except Unsuited:
             return BySign(ordinary, Ets())
 
     def predict(self, panel: Panel) -> Forecast:
         return self.fit(panel).predict(panel)
+
+    def details(self, predictor: FittedTrees | BySign) -> FitDetails:
+        trees = predictor.ordinary if isinstance(predictor, BySign) else predictor
+        return FitDetails(trees.device, trees.importances)
+
+    def _train(self, sample: Panel) -> FittedTrees:
+        lags = None
+        if self.strategy == "recursive":
+            lags = self.lags or sample.task.features.windows[:2][-1]
+        recipe = Recipe(self._transforms(sample), Vocabulary.of(sample), lags)
+        device = tree_device(sample.task.device) if self.pooled else "cpu"
+        return train(sample, recipe, self.examples, self.booster, device)
+
+    def _transforms(self, sample: Panel) -> tuple[Transform, ...]:
+        if self.transforms is not None:
+            return self.transforms
+        if sample.signed.any():
+            return ("center", "scale")
+        return ("scale",) if sample.task.wants_mean else ("log1p", "center")
 
 
 class Xgboost(Trees):

@@ -28,11 +28,11 @@ class Newcomers(Model):
         import xgboost
 
         sample = sample.take(sample.counts > 0)
-        random, vocabulary = np.random.default_rng(sample.task.config.seed), _vocabulary(sample)
+        random, vocabulary = np.random.default_rng(sample.task.seed), _vocabulary(sample)
         cells = _recent_cells(sample, random)
         columns, actual = _columns(sample, cells, vocabulary), sample.y[cells.series, cells.target]
         # A new item or store has a key never seen before, so trees must learn to do without each.
-        for key in sample.task.config.input.key_columns:
+        for key in sample.task.keys:
             columns[key] = np.where(random.random(len(actual)) < 0.3, np.nan, columns[key])
         kinds = ["c" if name in vocabulary.words else "q" for name in columns]
         matrix = np.column_stack([*columns.values()])
@@ -43,11 +43,11 @@ class Newcomers(Model):
         booster = xgboost.train(parameters, data, 80)
         fitted = booster.predict(data)
         doubt = float(np.hypot(np.std(signed_log(actual) - fitted), _LEAST_DOUBT))
-        return _Similar(booster, vocabulary, fit_lift(signed_exp(fitted), actual), doubt)
+        return FittedNewcomers(booster, vocabulary, fit_lift(signed_exp(fitted), actual), doubt)
 
 
 @dataclass(frozen=True)
-class _Similar:
+class FittedNewcomers:
     booster: "Booster"
     vocabulary: Vocabulary
     lift: np.ndarray
@@ -60,7 +60,7 @@ class _Similar:
         point = signed_exp(logs).clip(0)
         mean = unbiased(point, self.lift)
         spread = np.sqrt(mean + mean**2 * np.expm1(min(self.doubt, 1.0) ** 2))
-        squared = panel.task.config.wants_mean
+        squared = panel.task.wants_mean
         return Forecast(mean, mean if squared else point, spread)
 
 
@@ -76,8 +76,8 @@ def _recent_cells(sample: Panel, random: np.random.Generator) -> Cells:
     """Known periods within the longest window, of series that have sold lately."""
     sold = np.abs(sample.y) > 0
     alive = sample.known & np.logical_or.accumulate(sold, axis=1)
-    alive &= sold[:, -sample.task.spec.level_window :].any(axis=1)[:, None]
-    alive[:, : -sample.task.spec.windows[-1]] = False
+    alive &= sold[:, -sample.task.spans.level :].any(axis=1)[:, None]
+    alive[:, : -sample.task.spans.long] = False
     cells = np.argwhere(alive if alive.any() else sample.known)
     # A few rows are repeated, so that each is seen with and without its keys.
     series, target = random.choice(cells, min(_EXAMPLES, 5 * len(cells))).T
@@ -86,7 +86,7 @@ def _recent_cells(sample: Panel, random: np.random.Generator) -> Cells:
 
 def _columns(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.ndarray]:
     """Running means of a newcomer's own price are too short to compare with those of others."""
-    given = panel.task.config.input.ahead_columns
+    given = panel.task.drivers
     return {
         name: values
         for name, values in ahead(panel, cells, vocabulary).items()

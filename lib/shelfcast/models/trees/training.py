@@ -1,7 +1,8 @@
 """Training trees on examples, and forecasting with them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,30 +10,50 @@ from shelfcast.models.arrays import ratio
 from shelfcast.models.base import Forecast, Panel, Unsuited
 from shelfcast.models.loglinear import fit_loglinear
 from shelfcast.models.trees import examples as make
-from shelfcast.models.trees.device import tree_device
 from shelfcast.models.trees.examples import Cells, Examples
 from shelfcast.models.trees.transforms import Transform
 
 if TYPE_CHECKING:
     from xgboost import Booster
 
-    from shelfcast.models.trees.models import Trees
-
 _BINS = 64
 _FEWEST_EXAMPLES = 8
 _PREDICT_CELLS = 100_000
+# With more examples than this, a twentieth is kept back to measure the errors.
+_PLENTY = 20_000
+_NOISE_PRIOR = np.array([-1.0, 0.5, 0.0, 0.1])
+
+type Growth = Callable[[int, bool], tuple[dict[str, Any], int]]
+"""XGBoost's parameters and rounds, for so many examples, and whether the target is a count."""
 
 
-@dataclass
-class Trained:
-    model: "Trees"
+@dataclass(frozen=True)
+class Recipe:
+    """How examples are made, in training and in forecasting alike."""
+
     transforms: tuple[Transform, ...]
     vocabulary: make.Vocabulary
-    lags: int
-    device: str = "cpu"
-    booster: "Booster" = None  # type: ignore[assignment]
-    lift: np.ndarray = None  # type: ignore[assignment]
-    noise: np.ndarray = None  # type: ignore[assignment]
+    lags: int | None
+    """How many last values a recursive model sees. A direct one has None."""
+
+    def examples(self, panel: Panel, cells: Cells, window: np.ndarray | None = None) -> Examples:
+        if self.lags is None:
+            return make.direct(panel, cells, self.transforms, self.vocabulary)
+        if window is None:
+            window = make.raw_windows(panel, cells, self.lags)
+        return make.recursive(panel, cells, window, self.transforms, self.vocabulary)
+
+
+@dataclass(frozen=True)
+class FittedTrees:
+    recipe: Recipe
+    booster: "Booster"
+    lift: np.ndarray
+    """From `fit_lift`."""
+    noise: np.ndarray
+    """Coefficients for the size of the error."""
+    device: str
+    """Where it was trained."""
 
     @property
     def importances(self) -> dict[str, float]:
@@ -40,21 +61,15 @@ class Trained:
         total = sum(float(np.sum(gain)) for gain in gains.values())
         return {name: float(np.sum(gain)) / total for name, gain in gains.items()}
 
-    def examples(self, panel: Panel, cells: Cells, window: np.ndarray | None = None) -> Examples:
-        if self.model.strategy == "direct":
-            return make.direct(panel, cells, self.transforms, self.vocabulary)
-        window = make.raw_windows(panel, cells, self.lags) if window is None else window
-        return make.recursive(panel, cells, window, self.transforms, self.vocabulary)
-
     def predict(self, panel: Panel) -> Forecast:
         size = max(_PREDICT_CELLS // panel.horizon, 1)
         batches = [panel.take(slice(i, i + size)) for i in range(0, len(panel), size)]
-        forecast = self._direct if self.model.strategy == "direct" else self._recursive
+        forecast = self._direct if self.recipe.lags is None else self._recursive
         point, level = np.concatenate([forecast(batch) for batch in batches], axis=1)
-        design = _design(point, level, np.arange(1, panel.horizon + 1))
-        spread = 1.25 * np.exp(design @ self.noise) * level
-        if self.model.strategy == "recursive":  # It has only seen errors one step ahead.
-            spread *= np.arange(1, panel.horizon + 1) ** 0.25
+        steps = np.arange(1, panel.horizon + 1)
+        spread = 1.25 * np.exp(_design(point, level, steps) @ self.noise) * level
+        if self.recipe.lags is not None:  # It has only seen errors one step ahead.
+            spread *= steps**0.25
         return Forecast(unbiased(point, self.lift), point, spread)
 
     def _point(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
@@ -63,71 +78,72 @@ class Trained:
 
     def _direct(self, panel: Panel) -> np.ndarray:
         cells = make.future_cells(panel, np.arange(1, panel.horizon + 1))
-        return np.reshape(self._point(self.examples(panel, cells)), (2, len(panel), -1))
+        return np.reshape(self._point(self.recipe.examples(panel, cells)), (2, len(panel), -1))
 
     def _recursive(self, panel: Panel) -> np.ndarray:
-        window = make.raw_windows(panel, make.future_cells(panel, np.array([1])), self.lags)
+        assert self.recipe.lags is not None
+        window = make.raw_windows(panel, make.future_cells(panel, np.array([1])), self.recipe.lags)
         # Fed its own output, a tree can climb without end. History bounds it.
         top = 3 * np.fmax.reduce(np.abs(panel.y), axis=1)
         steps = []
         for step in range(1, panel.horizon + 1):
             cells = make.future_cells(panel, np.array([step]))
-            point, size = self._point(self.examples(panel, cells, window))
+            point, size = self._point(self.recipe.examples(panel, cells, window))
             point = np.clip(point, np.where(panel.signed, -top, 0), top)
             window = np.column_stack([window[:, 1:], point])
             steps.append((point, size))
         return np.moveaxis(np.array(steps), 0, -1)
 
 
-def _default_transforms(sample: Panel) -> tuple[Transform, ...]:
-    if sample.signed.any():
-        return ("center", "scale")
-    return ("scale",) if sample.task.config.wants_mean else ("log1p", "center")
-
-
-def train(model: "Trees", sample: Panel) -> Trained:
+def train(sample: Panel, recipe: Recipe, budget: int, growth: Growth, device: str) -> FittedTrees:
+    """Grow trees on up to `budget` examples."""
     import xgboost
 
-    config, direct = sample.task.config, model.strategy == "direct"
-    transforms = _default_transforms(sample) if model.transforms is None else model.transforms
-    lags = model.lags or sample.task.spec.recent
-    trained = Trained(model, transforms, make.Vocabulary.of(sample), lags)
-    cells = make.training_cells(sample, config.horizon if direct else 1, model.examples)
+    task = sample.task
+    cells = make.training_cells(sample, task.horizon if recipe.lags is None else 1, budget)
     if len(cells.step) < _FEWEST_EXAMPLES:
         raise Unsuited("too little history to learn from")
-    examples, actual = trained.examples(sample, cells), sample.as_sold[cells.series, cells.target]
-    counts = set(transforms) <= {"scale"} and not sample.signed.any()
+    examples = recipe.examples(sample, cells)
+    actual = sample.as_sold[cells.series, cells.target]
     label = examples.chain.apply(np.where(sample.signed[cells.series], actual, actual.clip(0)))
-    if "scale" in transforms:  # A jump from a level near zero would outweigh all else.
+    if "scale" in recipe.transforms:  # A jump from a level near zero would outweigh all else.
         label = label.clip(-50, 50)
-    # A twentieth of the targets, where there are plenty, is kept to measure the errors.
-    held = (cells.series * 7 + cells.target) % 20 == 0 if len(actual) > 20_000 else None
-    learn, check = (slice(None), slice(None)) if held is None else (~held, held)
+
+    learn, check = _split(cells)
     matrix = examples.matrix()
     data = xgboost.QuantileDMatrix(
         matrix[learn],
         label[learn],
-        weight=_weights(config.metric, examples.size)[learn],
+        weight=_weights(task.metric, examples.size)[learn],
         feature_names=list(examples.columns),
         feature_types=[
-            "c" if name in trained.vocabulary.words else "q" for name in examples.columns
+            "c" if name in recipe.vocabulary.words else "q" for name in examples.columns
         ],
         enable_categorical=True,
         max_bin=_BINS,
     )
-    parameters, rounds = model.booster(len(actual), counts)
-    trained.device = tree_device(config.device) if model.pooled else "cpu"
-    shared = {"seed": config.seed, "device": trained.device, "max_bin": _BINS, "verbosity": 0}
-    trained.booster = xgboost.train(parameters | shared, data, rounds)
-    trained.booster.set_param({"device": "cpu"})
+    is_count = set(recipe.transforms) <= {"scale"} and not sample.signed.any()
+    parameters, rounds = growth(len(actual), is_count)
+    shared = {"seed": task.seed, "device": device, "max_bin": _BINS, "verbosity": 0}
+    booster = xgboost.train(parameters | shared, data, rounds)
+    booster.set_param({"device": "cpu"})
+
     predicted = np.zeros(len(actual))
-    predicted[check] = trained.booster.inplace_predict(matrix[check], validate_features=False)
+    predicted[check] = booster.inplace_predict(matrix[check], validate_features=False)
     point, size = examples.chain.undo(predicted)[check], examples.size[check]
-    trained.lift = fit_lift(point, actual[check]) if "log1p" in transforms else np.zeros((2, 1))
-    misses = ratio(np.abs(actual[check] - unbiased(point, trained.lift)), size, 0.0)
+    lift = fit_lift(point, actual[check]) if "log1p" in recipe.transforms else np.zeros((2, 1))
+    misses = ratio(np.abs(actual[check] - unbiased(point, lift)), size, 0.0)
     design = _design(point, size, cells.step[check])
-    trained.noise = fit_loglinear(design, misses, np.array([-1.0, 0.5, 0.0, 0.1]), strength=5)
-    return trained
+    noise = fit_loglinear(design, misses, _NOISE_PRIOR, strength=5)
+    return FittedTrees(recipe, booster, lift, noise, device)
+
+
+def _split(cells: Cells) -> tuple[np.ndarray | slice, np.ndarray | slice]:
+    """The examples to learn from, and those to measure the errors on."""
+    if len(cells.step) <= _PLENTY:
+        return slice(None), slice(None)
+    held = (cells.series * 7 + cells.target) % 20 == 0
+    return ~held, held
 
 
 def _weights(metric: str, size: np.ndarray) -> np.ndarray:

@@ -1,0 +1,36 @@
+"""The fitted models of a run."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Self
+
+from shelfcast.backtest.fitted_model import FittedModel
+from shelfcast.models.base import Model, Predictor
+from shelfcast.models.trees.newcomers import Newcomers
+
+
+@dataclass(frozen=True)
+class ModelSet:
+    by_label: dict[str, FittedModel]
+    cutoffs: tuple[int, ...]
+    """The backtest's, then the live origin."""
+    newcomers: Predictor | None
+    """For series with no history."""
+
+    @property
+    def models(self) -> list[Model]:
+        """Every model that will be run, to tell which columns they need."""
+        models = [fitted.model for fitted in self.by_label.values()]
+        if self.newcomers is not None:
+            models.append(Newcomers())
+        return models
+
+    @property
+    def on_driver(self) -> list[str]:
+        return [label for label, fitted in self.by_label.items() if fitted.model.on_driver]
+
+    def only(self, labels: Collection[str]) -> Self:
+        return replace(self, by_label={k: v for k, v in self.by_label.items() if k in labels})
+
+    def without(self, labels: Collection[str]) -> Self:
+        return self.only(self.by_label.keys() - labels)

@@ -1,0 +1,1 @@
+"""An output's Delta tables, and the runs that they hold."""

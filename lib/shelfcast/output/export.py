@@ -1,0 +1,101 @@
+"""A table as one CSV, Excel or Parquet file, for people with no Spark."""
+
+import os
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import DataFrame
+
+from shelfcast.errors import InputError, suggest
+from shelfcast.output.live import run_forecasts
+from shelfcast.output.past_runs import config_of, find_run, list_runs
+from shelfcast.output.store import Store, of_run
+
+_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+_SHEET_ROWS = 1_048_576
+
+
+def export(store: Store, path: Path, table: str, run_id: str | None, wide: str | None) -> int:
+    """Write a run's rows, and return how many. `wide` names the value to spread over periods."""
+    run, tables = find_run(store, run_id), store.tables()
+    config = config_of(run)
+    if table == "lead_times" and not config.lead_time:
+        raise InputError("The run had no lead time. Add `lead_time: {periods: 7}`, and run again.")
+    if table not in tables:
+        raise InputError(f"The output has no table '{table}'. {suggest(table, tables)}")
+    if table == "forecasts":
+        rows = run_forecasts(store, config, run["run_id"])
+    elif table == "scorecard" and run_id is None:
+        rows = of_run(tables[table], _latest_scorecard(tables[table], list_runs(store)))
+    else:
+        rows = of_run(tables[table], run["run_id"])
+    frame, given = rows.toArrow().to_pandas(), config.input
+    order = ["level", *given.group_columns.values(), "model", "origin", given.time]
+    order = [name for name in dict.fromkeys(order) if name in frame]
+    frame = frame.sort_values(order, kind="stable")
+    if wide:
+        if given.time not in frame or wide not in frame.select_dtypes("number"):
+            raise InputError(f"'{table}' has no column '{wide}' of numbers by period.")
+        frame = _across(frame, order[:-1], given.time, wide)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        if path.suffix.lower() == ".parquet":
+            frame.to_parquet(partial, index=False)
+        elif path.suffix.lower() == ".xlsx":
+            _write_workbook(frame, partial)
+        else:  # The byte-order mark tells Excel that this is UTF-8.
+            _defused(frame).to_csv(partial, index=False, encoding="utf-8-sig")
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error}") from None
+    return len(frame)
+
+
+def _latest_scorecard(scorecards: DataFrame, runs: list[dict[str, Any]]) -> str:
+    """The id of the last one made by `score`, whose ids tell the time, or by a published run."""
+    made = {
+        run["run_id"]: f"score-{run['started']:%Y%m%d-%H%M%S-%f}"
+        for run in runs
+        if run["outcome"] == "published"
+    }
+    held = [row.run_id for row in scorecards.select("run_id").distinct().collect()]
+    made |= {name: name for name in held if name.startswith("score-") and name not in made}
+    return max(held, key=lambda name: made.get(name, ""), default="")
+
+
+def _across(frame: pd.DataFrame, names: list[str], time: str, value: str) -> pd.DataFrame:
+    spread = frame.set_index([*names, time])[value].unstack(time)
+    return spread.set_axis(spread.columns.astype(str), axis=1).reset_index()
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    """Typed cells read the same in every locale, and text in them is never run."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if len(frame) >= _SHEET_ROWS:
+        raise InputError(f"{len(frame):,} rows are too many for Excel. Try --wide, or a CSV.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str) and not getattr(value, "tzinfo", None):
+            return None if pd.isna(value) else value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
+        text.data_type = "s"
+        return text
+
+    for row in chain([frame.columns], frame.itertuples(index=False)):
+        sheet.append([cell(value) for value in row])
+    book.save(path)
+
+
+def _defused(frame: pd.DataFrame) -> pd.DataFrame:
+    """An apostrophe keeps a spreadsheet from running text that looks like a formula."""
+    texts = [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "string"]
+    safe = frame.assign(
+        **{name: frame[name].str.replace(_FORMULA, "'", regex=True) for name in texts}
+    )
+    return safe.set_axis(safe.columns.str.replace(_FORMULA, "'", regex=True), axis=1)

@@ -1,0 +1,1 @@
+"""The first verb: from the user's tables to an audited row per series."""

@@ -1,0 +1,155 @@
+"""A run's summary, in a few lines."""
+
+import io
+import json
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from shelfcast.errors import count
+
+
+def table_text(headers: list[str], rows: list[list[str]], left: int = 1) -> str:
+    """Columns after the first `left` are numbers."""
+    table = Table(box=None, pad_edge=False)
+    for i, header in enumerate(headers):
+        table.add_column(header, justify="left" if i < left else "right")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(
+        file=(text := io.StringIO()),
+        width=200,
+        markup=False,
+        color_system=None,
+        force_jupyter=False,
+    )
+    console.print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def data_lines(counts: dict[str, int], classes: dict[str, int], frequency: str) -> list[str]:
+    events = {
+        "summed": "{} summed from several rows",
+        "gaps": "{} with no row",
+        "unknown": "{} unknown",
+    }
+    notes = [
+        text.format(count(counts[name], frequency)) for name, text in events.items() if counts[name]
+    ]
+    notes += [count(counts["returns"], "return")] if counts["returns"] else []
+    return [
+        f"Rows: {counts['rows']:,}" + (f" ({'; '.join(notes)})" if notes else ""),
+        "Demand: " + ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in classes.items()),
+    ]
+
+
+def audit_line(audit: list[dict[str, Any]]) -> str:
+    parts = [
+        f"{each['rule'].replace('_', ' ')}: {each['findings']:,} {each['action']}" for each in audit
+    ]
+    return f"Audit: {'; '.join(parts) or 'nothing in doubt'}"
+
+
+def shown(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def headline(summary: dict[str, Any]) -> str:
+    series, steps = summary["counts"]["series"], count(summary["horizon"], summary["frequency"])
+    return f"Forecast {count(series, 'series')} for {steps} after {summary['origin']}."
+
+
+def model_rows(summary: dict[str, Any]) -> list[list[str]]:
+    """The first row has the headers."""
+    models = summary["models"]
+    style = ",.0f" if (models[-1]["error"] or 0) >= 1000 else "#.4g"
+    rows = [
+        [
+            row["model"],
+            shown(row["error"], style),
+            shown(row["bias"], "+.1%"),
+            shown(row["coverage"], ".0%"),
+            f"{row['weight']:.0%}",
+            f"{row['fallbacks'] + row['failures']:,}",
+        ]
+        for row in models
+    ]
+    if (naive := models[-1]["naive_error"]) is not None:
+        rows.append(["(seasonal naive)", format(naive, style), "", "", "", ""])
+    headers = ["Backtest", summary["metric"].upper(), "Bias", "Coverage", "Weight", "Fallbacks"]
+    return [headers, *rows]
+
+
+def summary_text(summary: dict[str, Any]) -> str:
+    headers, *rows = model_rows(summary)
+    lines = [
+        headline(summary),
+        *data_lines(summary["counts"], summary["classes"], summary["frequency"]),
+        audit_line(summary["audit"]),
+        "",
+        table_text(headers, rows),
+        "",
+        f"Run {summary['run_id']}: {summary['outcome']}.",
+    ]
+    if summary["fit"]["run_id"] != summary["run_id"].partition("~")[0]:
+        lines.append(summary["fit"]["message"])
+    lines.append(f"Tables: {summary['output']}")
+    if summary["report"]:
+        lines.append(f"Report: {summary['report']}")
+    return "\n".join(lines)
+
+
+def check_text(seen: dict[str, Any]) -> str:
+    counts, frequency = seen["counts"], seen["frequency"]
+    lines = [
+        f"{count(counts['series'], 'series')} over {count(counts['periods'], frequency)}, "
+        f"from {seen['first']} to {seen['origin']}.",
+        f"Seasons: {', '.join(str(m) for m in seen['seasons'] if m > 1) or 'none'}",
+        f"Backtest: {count(seen['folds'], 'fold')}",
+        *data_lines(counts, seen["classes"], frequency),
+        audit_line(seen["audit"]),
+    ]
+    if seen["plan_needed"]:
+        covered = counts["series"] - counts["unplanned_series"]
+        lines.append(
+            f"Plan: the whole horizon for {covered:,} of {count(counts['series'], 'series')}"
+        )
+    return "\n".join(lines)
+
+
+def runs_text(runs: list[dict[str, Any]]) -> str:
+    rows = [
+        [
+            run["run_id"],
+            f"{run['started']:%Y-%m-%d %H:%M}",
+            run["origin"] or "",
+            f"{run['outcome']} (live)" if run["live"] else run["outcome"],
+            shown(json.loads(run["counts"] or "{}").get("series"), ","),
+        ]
+        for run in runs
+    ]
+    return table_text(["Run", "Started (UTC)", "Origin", "Outcome", "Series"], rows, left=4)
+
+
+def scorecard_rows(rows: list[dict[str, Any]]) -> list[list[list[str]]]:
+    """A table by level and step, and one of the worst series, each under its headers."""
+    cells = [
+        [
+            row.get("series") or row["level"],
+            str(row.get("step") or "all"),
+            *(shown(row[name], ".1%") for name in ("wape", "naive_wape")),
+            shown(row["bias"], "+.1%"),
+            shown(row["coverage"], ".0%"),
+        ]
+        for row in rows
+    ]
+    headers = ["Step", "WAPE", "Seasonal naive", "Bias", "Coverage"]
+    split = sum(row["level"] != "worst" for row in rows)
+    parts = {"Level": cells[:split], "Most units missed": cells[split:]}
+    return [[[title, *headers], *part] for title, part in parts.items() if part]
+
+
+def scorecard_text(rows: list[dict[str, Any]]) -> str:
+    tables = (table_text(headers, part) for headers, *part in scorecard_rows(rows))
+    return "\n\n".join(tables) or "No published forecast has met its actuals yet."

@@ -1,1 +1,0 @@
-"""The output: its schemas, every Delta write, and what may go live."""
