@@ -15,7 +15,7 @@ from shelfcast.features.calendar import calendar_features, holiday_dates
 from shelfcast.features.spec import HistorySpec
 from support import config, ordered, slow_history_features
 
-FEATURES = {"lags": [1, 4, 12], "windows": [3, 8, 20], "deviations": [5]}
+FEATURES = {"lags": [1, 4, 12], "windows": [3, 8, 20], "deviations": [5, 9]}
 SETTINGS = config(
     2,
     gaps="unknown",

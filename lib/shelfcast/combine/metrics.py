@@ -44,18 +44,21 @@ def _per_series(errors: np.ndarray) -> Sums:
 
 def _smape(truth: Truth, forecast: np.ndarray) -> Sums:
     miss = np.abs(forecast - truth.actual)
-    # The product keeps unknown periods unknown where zero over zero counts as no error.
-    return _mean_of(200 * ratio(miss, np.abs(forecast) + np.abs(truth.actual), 0.0) + 0 * miss)
+    percents = 200 * ratio(miss, np.abs(forecast) + np.abs(truth.actual), 0.0)
+    return _mean_of(np.where(np.isnan(miss), np.nan, percents))
 
 
 def _rmsle(truth: Truth, forecast: np.ndarray) -> Sums:
     return _mean_of((np.log1p(forecast.clip(0)) - np.log1p(truth.actual.clip(0))) ** 2)
 
 
+def _rmsse(truth: Truth, forecast: np.ndarray) -> Sums:
+    squared = mean_known((forecast - truth.actual) ** 2)
+    return _per_series(np.sqrt(ratio(squared, truth.rmsse_scale)))
+
+
 METRICS: dict[str, Callable[[Truth, np.ndarray], Sums]] = {
-    "rmsse": lambda t, f: _per_series(
-        np.sqrt(ratio(mean_known((f - t.actual) ** 2), t.rmsse_scale))
-    ),
+    "rmsse": _rmsse,
     "rmse": lambda t, f: _mean_of((f - t.actual) ** 2),
     "wape": lambda t, f: _per_unit_sold(np.abs(f - t.actual), t),
     "mase": lambda t, f: _per_series(ratio(mean_known(np.abs(f - t.actual)), t.mase_scale)),
@@ -71,11 +74,11 @@ def interval_sums(
     truth: Truth, quantiles: np.ndarray, levels: tuple[float, ...]
 ) -> dict[str, Sums]:
     """How the quantiles (level, ..., step) held: the outermost two, and the pinball loss of all."""
-    actual, unknown = truth.actual, 0 * truth.actual
+    actual = truth.actual
+    unknown = np.where(np.isnan(actual), np.nan, 0)
     if not levels:
-        return dict.fromkeys(
-            ("coverage", "below", "above", "quantile_loss"), _mean_of(np.nan * actual)
-        )
+        nothing = _mean_of(np.full(actual.shape, np.nan))
+        return dict.fromkeys(("coverage", "below", "above", "quantile_loss"), nothing)
     below, above = actual < quantiles[0], actual > quantiles[-1]
     misses = zip(levels, actual - quantiles, strict=True)
     pinball = sum(np.maximum(level * miss, (level - 1) * miss) for level, miss in misses)

@@ -1,15 +1,17 @@
 """History features as window functions. On the grid a row is a period, so lags count periods."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
-from shelfcast.data.frames import divide
+from shelfcast.data.frames import divide, with_columns
 from shelfcast.data.grid import in_order, so_far
 from shelfcast.features.spec import ALL_HISTORY, LOG_SALES, SALES, SOLD, Feature
 from shelfcast.session.differences import moving_deviation
+
+# Features that reach back no further than this are built last, on the fewest rows.
+_NEAR = 12
 
 
 def with_history(cells: DataFrame, features: Sequence[Feature]) -> DataFrame:
@@ -24,41 +26,34 @@ def with_history(cells: DataFrame, features: Sequence[Feature]) -> DataFrame:
 def history_since(cells: DataFrame, features: Sequence[Feature], cutoff: int) -> DataFrame:
     """The features of only those rows that a forecast from `cutoff` or later can start from.
 
-    A window costs the same on every row, so rows are dropped once no later feature reaches them.
+    A window costs the same on every row, so rows are dropped once no other feature reaches them.
     """
-    spark, period = cells.sparkSession, F.col("period")
+    spark, period, first = cells.sparkSession, F.col("period"), F.col("_first")
     known_by_then = F.when(F.col(SALES).isNotNull() & (period <= cutoff), period)
     last_known = F.max(known_by_then).over(Window.partitionBy("series"))
-    rows = _with_running_totals(cells, features)
-    rows = rows.withColumn("_first", F.coalesce(last_known, F.lit(cutoff)))
-    furthest_first = sorted(features, key=_rounded_reach, reverse=True)
-    for reach, alike in groupby(furthest_first, key=_rounded_reach):
-        rows = rows.where(period >= F.col("_first") - reach)
-        rows = rows.withColumns({feature.name: _window(feature, spark) for feature in alike})
-    names = [feature.name for feature in features]
-    return rows.where(period >= F.col("_first")).select(*cells.columns, *names)
+    rows = cells.withColumn("_first", F.coalesce(last_known, F.lit(cutoff)))
+    rows = with_history(rows, [feature for feature in features if feature.reach is None])
 
-
-def _rounded_reach(feature: Feature) -> int:
-    """Up to a power of four, so that there are few passes."""
-    reach = 16
-    while reach < feature.reach:
-        reach *= 4
-    return reach
+    bounded = {feature: feature.reach for feature in features if feature.reach is not None}
+    rows = rows.where(period >= first - max(bounded.values()))
+    rows = _with_running_totals(rows, list(bounded))
+    far = [feature for feature, reach in bounded.items() if reach > _NEAR]
+    near = [feature for feature, reach in bounded.items() if reach <= _NEAR]
+    for group, still_needed in ((far, _NEAR), (near, 0)):
+        rows = with_columns(rows, {feature.name: _window(feature, spark) for feature in group})
+        rows = rows.where(period >= first - still_needed)
+    return rows.select(*cells.columns, *(feature.name for feature in features))
 
 
 def _with_running_totals(cells: DataFrame, features: Sequence[Feature]) -> DataFrame:
     """Spark sums a sliding frame afresh for every row. Differences of these take constant time."""
-    totals = {
-        "_latest": F.last(SALES, ignorenulls=True).over(so_far()),
-        "_last_sale": F.max(F.when(F.col(SALES) != 0, F.col("period"))).over(so_far()),
-    }
+    totals = {}
     for feature in features:
         if feature.statistic == "mean":
             total = F.sum(_value(feature.of)).over(so_far())
             totals[f"_sum_{feature.of}"] = F.coalesce(total, F.lit(0.0))
             totals[f"_count_{_source(feature.of)}"] = F.count(_source(feature.of)).over(so_far())
-    return cells.withColumns(totals)
+    return with_columns(cells, totals)
 
 
 def _value(of: str) -> Column:
@@ -85,9 +80,10 @@ def _window(feature: Feature, spark: SparkSession) -> Column:
         case "deviation":
             return moving_deviation(spark, _value(feature.of), in_order(), feature.width)
         case "latest":
-            return F.col("_latest")
+            return F.last(feature.of, ignorenulls=True).over(so_far())
         case "since_sale":
-            return F.col("period") - F.col("_last_sale")
+            period = F.col("period")
+            return period - F.max(F.when(F.col(feature.of) != 0, period)).over(so_far())
 
 
 def _gain(running: str, width: int) -> Column:

@@ -30,9 +30,11 @@ class Feature:
     """For `lagged`: it is the mean of the values so many periods back."""
 
     @property
-    def reach(self) -> int:
-        """How many earlier rows it needs, besides the running totals."""
-        return max(self.lags) + self.width
+    def reach(self) -> int | None:
+        """How many rows it needs from before a known period, or None for all of them."""
+        if self.width == ALL_HISTORY or self.statistic == "since_sale":
+            return None
+        return max(*self.lags, self.width)
 
 
 def moving_mean(width: int) -> Feature:

@@ -30,9 +30,10 @@ class Autoregression(Model):
     def _lags(self, panel: Panel) -> int:
         seasons = panel.task.seasons
         longest = max([4, *(season for season in seasons if season <= _LONGEST_SEASON)])
-        span = (
-            longest + seasons[0] + 1 if longest > seasons[0] else longest * (1 + (longest < 24)) + 2
-        )
+        if longest > seasons[0]:
+            span = longest + seasons[0] + 1
+        else:  # A short season is taken twice.
+            span = (2 * longest if longest < 24 else longest) + 2
         return self.lags or max(min(span, panel.length // 2), 1)
 
     def unsuited(self, panel: Panel) -> dict[str, np.ndarray]:

@@ -126,10 +126,8 @@ class Gate:
 
     def _trading(self, previous: Previous) -> DataFrame:
         """How many series of each store had a row at the live run's origin."""
-        was, origin = (
-            of_run(previous.series, previous.live.run_id),
-            previous.forecasts.select("origin"),
-        )
+        was = of_run(previous.series, previous.live.run_id)
+        origin = previous.forecasts.select("origin")
         there = was.join(origin.limit(1), F.col("last_seen") >= F.col("origin"))
         return there.groupBy(column(self._stores[0]).alias("store")).count()
 

@@ -99,7 +99,9 @@ def shape_charts(past: Sequence[str], sales: Sequence[float | None]) -> dict[str
     dates = pd.DatetimeIndex(past)
     known, charts = pd.Series(sales, dates, float).dropna(), {}
     daily = len(dates) > 1 and (dates[1] - dates[0]).days < 5
-    for title, field, form in [("Weekday", "weekday", "%a")] * daily + [("Yearly", "month", "%b")]:
+    shapes = [("Weekday", "weekday", "%a")] if daily else []
+    shapes.append(("Yearly", "month", "%b"))
+    for title, field, form in shapes:
         names = dict(sorted(zip(getattr(dates, field), dates.strftime(form), strict=True)))
         traces = []
         for year, own in list(known.groupby(known.index.year))[-6:]:

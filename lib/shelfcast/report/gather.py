@@ -112,7 +112,8 @@ class Gatherer:
 
     def _totals(self) -> dict[str, Any]:
         """The whole, and the largest groups of the first two levels that have one column."""
-        levels = dict([each for each in self.prepared.levels.items() if len(each[1]) == 1][:2])
+        plain_levels = [item for item in self.prepared.levels.items() if len(item[1]) == 1]
+        levels = dict(plain_levels[:2])
         future = self._future_totals(levels) if self.prepared.levels else []
         top = {title: [row["name"] for row in future if row["level"] == title] for title in levels}
         names = {title: _name(ours) for title, (ours,) in levels.items()}

@@ -25,6 +25,8 @@ from shelfcast.session.sail import is_running, is_sail, scratch_folder
 _SAIL_CELLS = 120_000_000
 _SAIL_MESSAGE_BYTES = 1_000_000
 _WORKER_IDLE_SECONDS = 60
+# Up to this width, Sail is quicker with a lag for each period than with a list.
+_NARROW_FRAME = 8
 
 _pool_lock = threading.Lock()
 
@@ -145,11 +147,16 @@ def moving_deviation(spark: SparkSession, value: Column, order: WindowSpec, widt
     frame = order.rowsBetween(1 - width, 0)
     if not is_sail(spark):
         return F.stddev(value).over(frame)
-    values = F.collect_list(F.coalesce(value, F.lit(math.nan))).over(frame)
     count, zero = F.count(value).over(frame), F.lit(0.0)
     # Distances from one of the values are small, so their squares do not cancel.
     anchor = F.last(value, ignorenulls=True).over(frame)
-    distances = F.transform(values, lambda x: F.nanvl(x - anchor, zero))
-    total = F.aggregate(distances, zero, lambda so_far, x: so_far + x)
-    squares = F.aggregate(distances, zero, lambda so_far, x: so_far + x * x)
+    if width <= _NARROW_FRAME:
+        values = [value, *(F.lag(value, back).over(order) for back in range(1, width))]
+        each = [F.coalesce(value - anchor, zero) for value in values]
+        total, squares = sum(each, zero), sum((distance * distance for distance in each), zero)
+    else:
+        listed = F.collect_list(F.coalesce(value, F.lit(math.nan))).over(frame)
+        distances = F.transform(listed, lambda x: F.nanvl(x - anchor, zero))
+        total = F.aggregate(distances, zero, lambda so_far, x: so_far + x)
+        squares = F.aggregate(distances, zero, lambda so_far, x: so_far + x * x)
     return F.when(count > 1, F.sqrt((squares - total * total / count) / (count - 1)))

@@ -41,7 +41,7 @@ _ANYWHERE = {
 _JAVA_OPTIONS = (
     "-XX:+UseParallelGC",
     "-Xms1g",
-    *["-XX:+UseTransparentHugePages"] * (sys.platform == "linux"),
+    *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
     "-XX:Tier4InvocationThreshold=100000",
     "-XX:Tier4MinInvocationThreshold=12000",
     "-XX:Tier4CompileThreshold=300000",

@@ -67,9 +67,8 @@ class FittedNewcomers:
 def _vocabulary(sample: Panel) -> Vocabulary:
     words = {name: np.unique(codes)[:_MOST_VALUES] for name, codes in sample.groups.items()}
     words |= {name: sample.words(name, _MOST_VALUES) for name in sample.task.text}
-    return Vocabulary(
-        words, [n for n in ("elapsed", "hour", "weekday", "events") if n in sample.calendar]
-    )
+    fields = [name for name in ("elapsed", "hour", "weekday", "events") if name in sample.calendar]
+    return Vocabulary(words, fields)
 
 
 def _recent_cells(sample: Panel, random: np.random.Generator) -> Cells:
