@@ -70,6 +70,6 @@ show((by_year / by_year.shift() - 1).mean(axis=1).rename("growth on the same mon
 
 if given.price:
     change = (F.round(F.col("price_promotion") * 20) / 20).alias("price change")
-    lift = F.try_divide(F.sum(sales), F.sum("mean_all")).alias("sales against usual")
+    lift = (F.sum(sales) / F.nullif(F.sum("mean_all"), F.lit(0))).alias("sales against usual")
     response = rows.groupBy(change).agg(lift).toPandas()
     show(px.scatter(response, x="price change", y="sales against usual"))

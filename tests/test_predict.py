@@ -108,6 +108,7 @@ def test_a_prediction_passes_the_gate(spark, output):
         (SETTINGS, (until(160)[0], until(140)[1]), "ends before the horizon"),
         (SETTINGS | {"features": {"events": {"fair": "2024-03-01"}}}, until(140), "had no events"),
         (SETTINGS | {"predecessors": {"i0": "i1"}}, (None, None), "name the history"),
+        (SETTINGS, (ROWS[DAY.between(140, 142)], until(143)[1]), "only 3 days, where it had 140"),
         (SETTINGS, (ROWS[DAY % 7 == 0], None), "this history is by week"),
     ],
 )
@@ -214,3 +215,11 @@ def test_a_prediction_does_not_undo_a_fit_that_overtook_it(spark, output, monkey
     with pytest.raises(shelfcast.InputError, match="Run refit went live"):
         shelfcast.predict(SETTINGS, *until(140), output, spark)
     assert set(delta(output, "forecasts")["run_id"]) == {"refit"}
+
+
+@pytest.mark.sail
+def test_a_plan_may_be_empty(spark, output):
+    history, plan = until(141)
+    plan.head(0).to_csv(output.parent / "plan.csv", index=False)
+    settings = shelfcast.load(SETTINGS, [f"input.plan={output.parent / 'plan.csv'}"])
+    assert shelfcast.predict(settings, history, None, output, spark).forecasts.count() == 56

@@ -1,4 +1,4 @@
-"""Pooled XGBoost beside mlforecast on Spark, as whole processes: trees.py FOOD_DEMAND_TASK.
+"""Pooled XGBoost beside mlforecast on Spark, as whole processes: trees.py FOOD_DEMAND [COPIES...]
 
 The larger panel is ten copies of the task's stores.
 """
@@ -15,7 +15,7 @@ from common import peer, run, show
 
 source = Path(sys.argv[1])
 scorer = runpy.run_path(str(source.parent / "score.py"))
-for copies in (1, 10):
+for copies in [int(number) for number in sys.argv[2:]] or (1, 10):
     with TemporaryDirectory() as scratch:
         task = Path(scratch)
         shutil.copy(source / "config.yaml", task)
@@ -23,11 +23,10 @@ for copies in (1, 10):
             rows = pd.read_parquet(source / name)
             stores = [rows.assign(center_id=rows["center_id"] + 1000 * i) for i in range(copies)]
             pd.concat(stores).to_parquet(task / name, index=False)
-        ours, summary = run(
-            task / "config.yaml", task / "ours", "models=xgboost", "backtest.folds=0"
-        )
-        theirs, _ = peer("mlforecast_on_spark", task, task / "mlforecast" / "forecasts")
-        for name, seconds in {"ours": ours["seconds"], "mlforecast": theirs}.items():
+        seconds, settings = {}, ("models=xgboost", "backtest.folds=0")
+        for way in ("command", "spark"):
+            seconds[way] = run(task / "config.yaml", task / way, *settings, way=way)[0]["seconds"]
+        seconds["mlforecast"], _ = peer("mlforecast_on_spark", task, task / "mlforecast/forecasts")
+        for name in seconds:
             found = scorer["score"](task, scorer["read_forecasts"](task / name / "forecasts"))
-            show(f"{name}, {copies} x", seconds=seconds, error=found["error"])
-        show("  our stages", **summary["seconds"])
+            show(f"{name}, {copies} x", seconds=seconds[name], error=found["error"])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import shelfcast
 from shelfcast.data.ahead import quantile_known
-from support import quick, sales
+from support import config, quick, sales
 
 ROWS = sales(stores=2, items=4, days=147)
 DAY = np.arange(len(ROWS)) % 147
@@ -128,3 +128,25 @@ def test_quantiles_of_rows_equal_numpys(level):
     values = np.random.default_rng(1).normal(size=(200, 6))
     values[values > -0.3] = np.nan
     assert_allclose(quantile_known(values, level), np.nanquantile(values, level, axis=1))
+
+
+@pytest.mark.sail
+def test_a_rare_event_that_no_fold_has_is_not_watered_down(spark):
+    rows = sales(2, 4, days=207)
+    day = rows.groupby(["store", "item"]).cumcount()
+    rows["fair"] = np.where(day.isin([20, 51, 82, 113, 144, 203]), "yes", "0")
+    rows["units"] *= np.where(rows["fair"] == "yes", 3, 1)
+    settings = config(known=["fair"], models=["xgboost", "ets", "seasonal_naive"])
+    plan = rows[day >= 200]
+    result = shelfcast.run(settings, rows[day < 200], plan.drop(columns="units"), spark=spark)
+    found = result.forecasts.toPandas().groupby("date")["mean"].sum()
+    assert found.iloc[3] == pytest.approx(rows[day == 203]["units"].sum(), rel=0.15)
+
+
+def test_a_planned_flag_of_ten_is_held_at_one(seen):
+    rows = sales(days=91).assign(promo=lambda f: (f.index % 5 == 0) * 1)
+    future = rows["date"].astype(str) > "2024-03-24"
+    rows.loc[85, "promo"] = 10
+    found = seen(rows[~future], rows[future].drop(columns="units"), known=["promo"])
+    assert found.verdicts == {("planned_value", "held near its range")}
+    assert found.future["promo"].tolist() == rows[future]["promo"].clip(upper=1).tolist()

@@ -214,3 +214,12 @@ def test_a_month_with_unknown_days_is_no_slump(seen):
     history = pd.DataFrame({"date": open_days[~lost].dt.date, "units": 10})
     found = seen(history, keys=[], gaps="unknown", frequency="month")
     assert_allclose(found.past["units"], [270, 250, 260, np.nan, 270])
+
+
+@pytest.mark.parametrize(("row", "units", "promo"), [(83, -4000, 1), (83, 222, 0), (80, 222, 0)])
+def test_a_vast_return_or_a_late_lone_peak_is_set_aside(seen, row, units, promo):
+    rows = sales().assign(promo=0)
+    rows.loc[row, ["units", "promo"]] = units, promo
+    rows.loc[200, "units"] *= 6  # An old peak of this size moves no forecast.
+    found = seen(rows, known=["promo"])
+    assert found.findings[["rule", "value"]].values.tolist() == [["absurd_quantity", units]]

@@ -14,7 +14,10 @@ def folds():
         actual, spread, *means = np.broadcast_arrays(actual, spread, *means)
         ones, made = np.ones(actual.shape[1]), []
         for i, cutoff in enumerate(CUTOFFS):
-            forecasts = [ModelForecast(m[i], m[i], spread[i], 0 * ones.astype(int)) for m in means]
+            blind = np.zeros(actual[i].shape, bool)
+            forecasts = [
+                ModelForecast(m[i], m[i], spread[i], 0 * ones.astype(int), blind) for m in means
+            ]
             facts = Facts(
                 actual=actual[i] * (1 if cutoff < 100 else np.nan),
                 naive=means[0][i],

@@ -99,7 +99,7 @@ def test_what_the_plan_lacks_is_filled_by_rule(spark):
     rows, inputs = grid(spark, settings, history, plan)
     assert_allclose(rows["price"], [2, 2, 2, 1.5, 1.875, 1, 1.875])
     assert_array_equal(rows["promo"], [0, 0, 0, 1, 0, 1, 0])
-    assert not inputs.sales.warnings
+    assert inputs.sales.warnings == ("The plan has 1 row from 4 to 4, before the horizon.",)
     assert "no plan for price, promo" in grid(spark, settings, history)[1].sales.warnings[0]
 
 

@@ -276,3 +276,16 @@ def test_credentials_reach_no_table_and_no_message(spark, output, capfd):
     assert "hunter2" not in json.dumps(failed, default=str) + capfd.readouterr().err + str(
         caught.value
     )
+
+
+@pytest.mark.sail
+def test_rollback_passes_over_a_run_that_was_rolled_back(spark, output):
+    for run_id in ("bad", "worse"):
+        shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id=run_id)
+        assert past_runs.rollback(open_store(spark, output)) == "old"
+
+
+@pytest.mark.sail
+def test_only_the_latest_days_do_not_replace_a_whole_history(spark, output):
+    with pytest.raises(shelfcast.InputError, match="only 3 days, where it had 84"):
+        shelfcast.run(SETTINGS, sales(days=3, start="2024-03-25"), output=output, spark=spark)

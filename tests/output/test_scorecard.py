@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
@@ -25,7 +27,7 @@ def test_the_scorecard_equals_a_pandas_calculation(spark, tmp_path):
 
     rows = delta(out, "archive").merge(history)
     rows = rows[rows["run_id"].isin([run.run_id for run in runs])]
-    earlier = history.assign(date=history["date"] + np.timedelta64(7, "D")).rename(
+    earlier = history.assign(date=history["date"] + timedelta(days=7)).rename(
         columns={"units": "naive"}
     )
     rows = rows.merge(earlier, how="left").assign(miss=lambda f: f["forecast"] - f["units"])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from pyspark.sql import functions as F
 
-from shelfcast.audit.findings import NOTED, Finding
+from shelfcast.audit.findings import HELD, NOTED, Finding
 from shelfcast.audit.survey import Survey
 from shelfcast.data.ahead import Ahead
 from shelfcast.data.frames import code
@@ -15,6 +15,7 @@ from shelfcast.data.grid import unpacked
 # Zeros or blanks in fewer rows than this are not a column's ordinary state.
 _COMMON = 0.02
 _NEARLY_ALL = 0.95
+_RARE = 0.1
 
 
 def study_columns(survey: Survey) -> dict[str, Ahead]:
@@ -23,7 +24,9 @@ def study_columns(survey: Survey) -> dict[str, Ahead]:
     for name in given.known_columns:
         kind = "text" if name in survey.task.text else "number"
         facts = {k.partition("_of_")[0]: v for k, v in survey.totals.items() if k.endswith(name)}
-        columns[name] = Ahead(kind, _planned_steps(survey, name), *_ordinary(facts))
+        ordinary, constant = _ordinary(facts)
+        rare = ordinary is not None and _share_on(facts, ordinary) < _RARE
+        columns[name] = Ahead(kind, _planned_steps(survey, name), ordinary, constant, rare)
     if given.known and given.gaps == "zero" and survey.totals["gaps"]:
         for name, by_store in _shared_within_stores(survey, columns):
             columns[name] = replace(columns[name], by_store=by_store)
@@ -56,6 +59,12 @@ def _ordinary(facts: Mapping[str, float]) -> tuple[float | None, bool]:
     if is_flag or (zeros > _COMMON * rows and facts["low"] == 0):
         return 0.0, zeros + blanks == rows
     return None, False
+
+
+def _share_on(facts: Mapping[str, float], ordinary: float) -> float:
+    """The share of the history's rows in which the column is not ordinary."""
+    on = facts["zeros"] if ordinary == 1 else facts["rows"] - facts["zeros"] - facts["blanks"]
+    return on / facts["rows"]
 
 
 def _shared_within_stores(
@@ -100,3 +109,28 @@ def never_varied(survey: Survey, columns: dict[str, Ahead]) -> Iterator[Finding]
                 "cannot be known and the forecast leaves it out"
             )
             yield Finding("never_varied", NOTED, detail, cells=cells)
+
+
+def far_from_history(survey: Survey, columns: dict[str, Ahead]) -> Iterator[Finding]:
+    """Planned values of a known number that lie further from its range than that is wide."""
+    for name, theirs in survey.config.input.known_columns.items():
+        if columns[name].kind == "text" or columns[name].constant:
+            continue
+        facts = ("low", "high", "lowest_planned", "highest_planned")
+        low, high, lowest, highest = (survey.totals[f"{fact}_of_{name}"] for fact in facts)
+        if low is None or lowest is None or low == high:
+            continue
+        least, most = 2 * low - high, 2 * high - low
+        if least <= lowest and highest <= most:
+            continue
+        keys = list(survey.config.input.key_columns)
+        cells = unpacked(survey.grid, ["series", *keys], name)
+        far = (F.col("period") >= survey.timeline.length) & ~F.isnan(name)
+        far &= ~F.col(name).between(least, most)
+        by_series = cells.where(far).groupBy("series", *keys)
+        found = by_series.agg(F.min("period"), F.max("period"), F.count("*"), F.max(name))
+        detail = f"'{theirs}' has only been from {low:,.6g} to {high:,.6g}"
+        for series, *values, first, last, count, value in sorted(found.collect()):
+            own = dict(zip(keys, values, strict=True))
+            where = own, series, first, last, count, value
+            yield Finding("planned_value", HELD, detail, *where, held_within=(name, low, high))

@@ -33,6 +33,8 @@ class Finding:
     """The periods that it spans."""
     cells: int = 1
     value: float | None = None
+    held_within: tuple[str, float, float] | None = None
+    """The known column that it is about, and the range to hold that to."""
 
     def place(self, given: Input, timeline: Timeline) -> str:
         """Where it is, in the user's words."""

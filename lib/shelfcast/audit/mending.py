@@ -18,9 +18,6 @@ from shelfcast.models.task import Task
 # How far outside its history's range a planned price is held.
 _MARGIN = 1.25
 
-type Mend = tuple[str, slice]
-"""A rule, and the periods that it found."""
-
 
 @dataclass(frozen=True)
 class Mending:
@@ -28,8 +25,8 @@ class Mending:
     length: int
     store: str | None
     absent_is_unsold: bool
-    by_series: dict[int, list[Mend]]
-    by_store: dict[object, list[Mend]]
+    by_series: dict[int, list[Finding]]
+    by_store: dict[object, list[Finding]]
 
     @classmethod
     def of(cls, findings: list[Finding], task: Task, survey: Survey) -> "Mending":
@@ -39,12 +36,10 @@ class Mending:
         for each in findings:
             if each.action in (CONFIRMED, LEFT_OUT, MERGED, NOTED):
                 continue
-            assert each.first is not None and each.last is not None
-            mend = each.rule, slice(each.first, each.last + 1)
             if each.series is not None:
-                by_series[each.series].append(mend)
+                by_series[each.series].append(each)
             elif each.rule == "store_sold_nothing" and store:
-                by_store[each.keys[store]].append(mend)
+                by_store[each.keys[store]].append(each)
         unsold = survey.config.input.gaps == "zero"
         return cls(task, survey.timeline.length, store, unsold, dict(by_series), dict(by_store))
 
@@ -59,15 +54,15 @@ class Mending:
                 rows, ["y", "lines", "copies", *self.task.ahead], self.length, end
             )
             for row, mends in enumerate(self._mends(rows)):
-                for rule, periods in mends:
-                    _mend(block, row, rule, periods)
+                for finding in mends:
+                    _mend(block, row, finding)
             stores, recent = self._store_codes(rows), self.task.spans.recent
             for name, column in self.task.ahead.items():
                 fill_ahead(block, name, column, stores, recent, self.absent_is_unsold)
             changed = block.lists() | block.counts(bool(self.task.drivers)) | fingerprints(block)
             yield pa.record_batch({k: changed.get(k, rows[k]) for k in rows.schema.names})
 
-    def _mends(self, rows: pa.RecordBatch) -> Iterator[list[Mend]]:
+    def _mends(self, rows: pa.RecordBatch) -> Iterator[list[Finding]]:
         stores = rows[self.store].to_pylist() if self.store else [None] * len(rows)
         for series, store in zip(rows["series"].to_pylist(), stores, strict=True):
             yield self.by_series.get(series, []) + self.by_store.get(store, [])
@@ -79,7 +74,9 @@ class Mending:
         return flat(rows["groups"]).reshape(len(rows), -1)[:, columns.index(self.store)]
 
 
-def _mend(block: Block, row: int, rule: str, periods: slice) -> None:
+def _mend(block: Block, row: int, finding: Finding) -> None:
+    assert finding.first is not None and finding.last is not None
+    rule, periods = finding.rule, slice(finding.first, finding.last + 1)
     kind, _, price = rule.partition("_")
     values = {name: matrix[row, periods] for name, matrix in block.values.items()}
     if rule == "sent_again":
@@ -87,6 +84,9 @@ def _mend(block: Block, row: int, rule: str, periods: slice) -> None:
         values["lines"] //= values["copies"].clip(1)
     elif rule in ("absurd_quantity", "store_sold_nothing"):
         values["y"][:] = np.nan
+    elif finding.held_within:
+        name, least, most = finding.held_within
+        values[name][:] = values[name].clip(least, most)
     elif kind == "absurd":
         values[price][:] = np.nan
     else:

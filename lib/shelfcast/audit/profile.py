@@ -15,7 +15,7 @@ FINGERPRINTS = [f"fingerprint_{i}" for i in range(8)]
 """Each sums every eighth period under random signs. A total's are the sums of its members'."""
 
 _OF_SALES = ("size", "last_size", "selling", "same_as_before", "identical", "differing", "largest")
-_OF_PLAN = ("planned", "last_step")
+_OF_PLAN = ("planned", "last_step", "lowest_planned", "highest_planned")
 _OF_KNOWN = ("low", "high", "rows", "zeros", "blanks", "sold", "sold_at_zero")
 
 
@@ -83,7 +83,12 @@ def _same_as_last_sale(y: np.ndarray, sold: np.ndarray) -> np.ndarray:
 def _of_plan(block: Block, name: str) -> dict[str, np.ndarray]:
     planned = ~np.isnan(block.future(name))
     steps = np.arange(1, planned.shape[1] + 1)
-    return {"planned": planned.sum(axis=1), "last_step": (planned * steps).max(axis=1)}
+    return {
+        "planned": planned.sum(axis=1),
+        "last_step": (planned * steps).max(axis=1),
+        "lowest_planned": np.fmin.reduce(block.future(name), axis=1),
+        "highest_planned": np.fmax.reduce(block.future(name), axis=1),
+    }
 
 
 def _of_known(block: Block, name: str) -> dict[str, np.ndarray]:

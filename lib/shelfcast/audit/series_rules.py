@@ -12,6 +12,8 @@ from shelfcast.data.timeline import Timeline
 # How many times a series' other sales a peak must be to be absurd: with no reason for it, with a
 # promotion or company, and a year from another.
 _ALONE, _WITH_A_REASON, _YEARLY = 10, 200, 10_000
+# Models would take a steady series' latest peak for its new level, so less is enough there.
+_LATEST = 3
 # With fewer sales than this, a series is compared with the largest sale of any series too.
 _FEW_SALES = 10
 _MATERIAL = 0.3
@@ -26,7 +28,7 @@ def absurd_quantities(survey: Survey) -> Iterator[Finding]:
     absurd = []
     for peak in peaks:
         size, usual = abs(peak.suspect.value), peak.suspect.usual
-        limit = _limit(peak, by_series[peak.series], company, survey.task.spans.year) * usual
+        limit = _limit(peak, by_series[peak.series], company, survey) * usual
         if peak.suspect.evidence < _FEW_SALES:
             limit = max(limit, _ALONE * largest)
         if size > limit > 0:
@@ -38,15 +40,20 @@ def absurd_quantities(survey: Survey) -> Iterator[Finding]:
         yield peak.finding("absurd_quantity", action if at_origin else SET_ASIDE, detail)
 
 
-def _limit(peak: Located, own: list[Located], company: "_Company", year: int) -> int:
-    size, period = abs(peak.suspect.value), peak.suspect.first
-    if re.fullmatch(r"9{3,}", f"{size:.0f}"):  # A placeholder, however often it comes.
+def _limit(peak: Located, own: list[Located], company: "_Company", survey: Survey) -> int:
+    value, period, spans = peak.suspect.value, peak.suspect.first, survey.task.spans
+    if re.fullmatch(r"9{3,}", f"{abs(value):.0f}"):  # A placeholder, however often it comes.
         return _ALONE
-    alike = [each.suspect.first for each in own if 0.2 < abs(each.suspect.value) / size < 5]
+    alike = [each.suspect.first for each in own if 0.2 < each.suspect.value / value < 5]
+    year = spans.year
     if year and any(abs(abs(other - period) - year) <= year / 10 for other in alike):
         return _YEARLY
-    has_reason = len(alike) > 1 or peak.suspect.promoted or company.of(peak)
-    return _WITH_A_REASON if has_reason else _ALONE
+    # Neither a promotion nor a busy day explains a return.
+    explained = value > 0 and (peak.suspect.promoted or company.of(peak))
+    if explained or len(alike) > 1:
+        return _WITH_A_REASON
+    is_latest = period > survey.timeline.origin - spans.short
+    return _LATEST if is_latest and peak.suspect.steady else _ALONE
 
 
 class _Company:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.audit.columns import never_varied, study_columns
+from shelfcast.audit.columns import far_from_history, never_varied, study_columns
 from shelfcast.audit.findings import CONFIRMED, LEFT_OUT, STOPPED, Finding, confirm
 from shelfcast.audit.mending import Mending
 from shelfcast.audit.profile import Profile
@@ -29,6 +29,7 @@ _HEADLINES = {
     "absurd_base_price": "A base price is absurd",
     "planned_price": "A planned price is far from any in the history",
     "planned_base_price": "A planned base price is far from any in the history",
+    "planned_value": "A planned value is far from any in the history",
     "store_sold_nothing": "A store's latest sales are all zeros",
     "out_of_stock_now": "A steady seller has stopped, and may be out of stock",
     "total_row": "A series is a total",
@@ -92,7 +93,8 @@ def audit(survey: Survey, earlier: list[Finding], stage: Stage) -> Audited:
     given, timeline = survey.config.input, survey.timeline
     columns = study_columns(survey)
     found = [finding for rule in RULES for finding in rule(survey)]
-    found = confirm([*found, *never_varied(survey, columns)], given, timeline)
+    found += [*never_varied(survey, columns), *far_from_history(survey, columns)]
+    found = confirm(found, given, timeline)
 
     task = replace(survey.task, ahead=columns)
     grid = survey.grid

@@ -44,7 +44,8 @@ class Survey:
     @cached_property
     def totals(self) -> dict[str, Any]:
         """The profile's numbers over all series: the least, the greatest, or else the sum."""
-        how = {"low": F.min, "high": F.max, "last_step": F.max, "largest": F.max}
+        how = dict.fromkeys(("low", "lowest_planned"), F.min)
+        how |= dict.fromkeys(("high", "highest_planned", "last_step", "largest"), F.max)
         facts = [name for name, kind in Profile(self.task).types.items() if kind == "double"]
         sums = [how.get(name.partition("_of_")[0], F.sum)(name).alias(name) for name in facts]
         store = self.config.store_column

@@ -18,6 +18,7 @@ _PEAK = 3
 MOST_PEAKS = 5
 # In whole units, a sale this small is no peak, whatever else has sold.
 _FEW_UNITS = 20
+_FEWEST_STEADY, _STEADY_RANGE = 40, 4
 _ABSURD_PRICE = 8
 _FAR_PRICE = 2.1
 
@@ -33,6 +34,8 @@ class Suspect(NamedTuple):
     promoted: bool = False
     evidence: int = 0
     """How many other sales the series has."""
+    steady: bool = False
+    """Whether those come in nearly every period, and are never far above their median."""
 
 
 type Found = Iterator[tuple[int, Suspect]]
@@ -61,9 +64,18 @@ def _peaks(block: Block, task: Task) -> Found:
         whole_units = (size[row] % 1 == 0).all()
         peaks = np.flatnonzero(size[row] > max(usual, _FEW_UNITS * whole_units))
         others = int((size[row] > 0).sum()) - len(peaks)
+        steady = _is_steady(np.abs(y[row]), usual)
         for period in peaks.tolist():
             promoted = _is_promoted(block, task, row, period)
-            yield row, Suspect("peak", period, period, 1, y[row, period], usual, promoted, others)
+            peak = Suspect("peak", period, period, 1, y[row, period], usual)
+            yield row, peak._replace(promoted=promoted, evidence=others, steady=steady)
+
+
+def _is_steady(sizes: np.ndarray, largest: float) -> bool:
+    known = sizes[~np.isnan(sizes)]
+    if len(known) < _FEWEST_STEADY or np.mean(known > 0) < 0.8:
+        return False
+    return bool(largest <= _STEADY_RANGE * np.median(known))
 
 
 def _is_promoted(block: Block, task: Task, row: int, period: int) -> bool:

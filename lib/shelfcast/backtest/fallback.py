@@ -49,7 +49,8 @@ def forecast_safely(
     """The forecast, and for each series the reason if it is the fallback's."""
     reasons = why_unsuited(model, panel)
     point, mean, spread = np.full((3, len(panel), panel.horizon), np.nan)
-    forecast = ModelForecast(point, mean, spread, np.where(reasons == "", FITTED, FELL_BACK))
+    status = np.where(reasons == "", FITTED, FELL_BACK)
+    forecast = ModelForecast(point, mean, spread, status, blind=_rare_periods(panel))
     divisible = model.unit is None and not isinstance(predictor, NotFitted)
 
     def attempt(rows: np.ndarray) -> None:
@@ -71,6 +72,8 @@ def forecast_safely(
             reasons[rows], forecast.status[rows] = reason, FAILED
         _fall_back(forecast, panel)
     _tidy(forecast, panel)
+    if model.uses_ahead:
+        forecast.blind[status == FITTED] = False
     return forecast, reasons
 
 
@@ -78,6 +81,15 @@ def put(part: Forecast, whole: ModelForecast, rows: np.ndarray) -> None:
     whole.point[rows] = part.mean if part.point is None else part.point
     whole.mean[rows] = part.mean
     whole.spread[rows] = np.nan if part.spread is None else part.spread
+
+
+def _rare_periods(panel: Panel) -> np.ndarray:
+    """(series, step): where a known column that is seldom on is on."""
+    found = np.zeros((len(panel), panel.horizon), bool)
+    for name, column in panel.task.ahead.items():
+        if column.rare and name in panel.ahead:
+            found |= column.is_on(panel.ahead[name][:, panel.length :])
+    return found
 
 
 def _some(panel: Panel, rows: np.ndarray) -> Panel:

@@ -237,7 +237,7 @@ def runs(output: Output = DEFAULT_OUTPUT, as_json: AsJson = False, engine: Engin
 @app.command(epilog="Example: shelfcast rollback --output out")
 def rollback(
     run_id: Annotated[
-        str | None, typer.Argument(help="By default the one published before.")
+        str | None, typer.Argument(help="By default the one that was live before.")
     ] = None,
     output: Output = DEFAULT_OUTPUT,
     engine: Engine = None,

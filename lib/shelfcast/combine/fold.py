@@ -21,6 +21,8 @@ class ModelForecast:
     spread: np.ndarray
     status: np.ndarray
     """For each series: FITTED, FELL_BACK or FAILED."""
+    blind: np.ndarray
+    """(series, step): where a rare known column is on, and this forecast does not see it."""
 
 
 @dataclass(frozen=True)

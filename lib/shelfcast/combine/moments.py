@@ -7,6 +7,8 @@ import numpy as np
 
 from shelfcast.combine.fold import Facts, Fold, ModelForecast
 
+_NO_WEIGHT = 1e-6
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -33,7 +35,7 @@ class Moments:
     def of_blend(cls, fold: Fold, weights: np.ndarray) -> Self:
         """The models' forecasts under `weights`, which are (series, model)."""
         point, mean, spread, variance = np.zeros((4, *fold.facts.actual.shape))
-        weighted = list(zip(weights.T[..., None], fold.forecasts, strict=True))
+        weighted = list(zip(_by_step(fold, weights), fold.forecasts, strict=True))
         for weight, forecast in weighted:
             point += weight * forecast.point
             mean += weight * forecast.mean
@@ -58,6 +60,17 @@ class Moments:
             level=self.level * periods,
             noise=self.noise * periods,
         )
+
+
+def _by_step(fold: Fold, weights: np.ndarray) -> np.ndarray:
+    """(model, series, step). On a rare holiday or promotion, only the models that see it count.
+
+    The weights were earned on ordinary periods, and would water its effect down.
+    """
+    weights = weights.T[..., None]
+    seeing = weights * ~np.array([forecast.blind for forecast in fold.forecasts])
+    total = seeing.sum(axis=0)
+    return np.where(total > _NO_WEIGHT, seeing / total.clip(_NO_WEIGHT), weights)
 
 
 def _history(facts: Facts) -> list[np.ndarray]:

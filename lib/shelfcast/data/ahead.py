@@ -25,6 +25,8 @@ class Ahead:
     """Its value when nothing is on, perhaps NaN for blank. A temperature has none."""
     constant: bool = False
     """Whether it has been `ordinary` all through the history."""
+    rare: bool = False
+    """Whether it has seldom been anything else, as with a holiday."""
     by_store: Mapping[int, np.ndarray] = field(default_factory=dict)
     """Its history by store code, if a store's series all share it, as they share a holiday."""
 
@@ -35,6 +37,10 @@ class Ahead:
         if self.kind == "price":  # A rise lasts, but a promotion must not run on for ever.
             return np.fmax(carried_forward(past)[:, -1], quantile_known(past[:, -recent:], 0.75))
         return _commonest(past) if self.kind == "text" else quantile_known(past, 0.5)
+
+    def is_on(self, values: np.ndarray) -> np.ndarray:
+        """Where a column that has an ordinary value has another."""
+        return ~np.isnan(values) & (values != self.ordinary)
 
 
 def fill_ahead(

@@ -30,7 +30,11 @@ class Sales:
     rows: DataFrame
     """Our columns, with `period` and `planned`. Planned rows lie after the origin."""
     timeline: Timeline
+    periods: int
+    """How many the history spans. An earlier fit may have started the timeline before them."""
     planned: bool
+    plan_expired: bool
+    """Whether the plan has rows, and all are dated before the horizon."""
     version: str
     warnings: tuple[str, ...]
     days: np.ndarray | None
@@ -60,36 +64,64 @@ def read_sales(
     # Rows after the last sale can only be a plan. A part period or a backfill's future is not one.
     used = (period < timeline.length) | ((survey.sold == 0) & (as_of is None))
     rows = survey.placed(period, used & (period >= 0) & (period < timeline.end), day)
-    if plan is not None:
-        rows = _and_planned(rows, reader, plan, timeline)
     has_plan = plan is not None or bool((used & (period >= timeline.length)).any())
     if given.ahead_columns and not has_plan:
         warnings.append(
             f"There is no plan for {', '.join(given.ahead_columns.values())}. The forecast assumes "
             "regular prices, and ordinary periods."
         )
-    rows = _finished(rows, config, timeline)
     dated_ahead = []
     if ahead.any():
         mistyped = survey.placed(period, ahead).select(*given.key_columns, "period", "y")
         dated_ahead = mistyped.limit(_MOST_LISTED).toArrow().to_pylist()
-    return Sales(rows, timeline, has_plan, source.version, tuple(warnings), days, dated_ahead)
+    span = timeline.length - int(period[used & (period >= 0)].min())
+    version, notes = source.version, tuple(warnings)
+    sales = Sales(rows, timeline, span, has_plan, False, version, notes, days, dated_ahead)
+    if plan is not None:
+        sales = _and_planned(sales, reader, plan)
+    return _finished(sales, config)
+
+
+def shrinkage(sales: Sales, earlier_periods: int) -> str | None:
+    """What is wrong, if the history is so much shorter than before that it may be one load."""
+    if sales.periods >= earlier_periods / 4:
+        return None
+    now = count(sales.periods, sales.timeline.periods.name)
+    return f"the history has only {now}, where it had {earlier_periods:,}. Give all of it"
 
 
 def with_plan(sales: Sales, reader: Reader, config: Config, plan: TableLike) -> Sales:
     """The same history with another plan."""
     history = without_inherited(sales.rows).where(~F.col("planned")).drop("planned")
-    rows = _and_planned(history, reader, plan, sales.timeline)
-    return replace(sales, rows=_finished(rows, config, sales.timeline), planned=True)
+    return _finished(_and_planned(replace(sales, rows=history), reader, plan), config)
 
 
-def _and_planned(rows: DataFrame, reader: Reader, plan: TableLike, timeline: Timeline) -> DataFrame:
-    planned = _planned(reader.plan(plan, rows), reader.given, timeline).drop("time")
-    return union_padded(rows, planned)
+def _and_planned(sales: Sales, reader: Reader, plan: TableLike) -> Sales:
+    given, timeline = reader.given, sales.timeline
+    source = reader.plan(plan, sales.rows)
+    survey = _Survey.of(source, given)
+    stamps = timeline.clock.stamps(survey.times, given.time)
+    if len(stamps) and (stamps.dtype.kind == "M") != timeline.dated:
+        raise InputError(f"In {source.name}, '{given.time}' is not the history's kind of time.")
+    period = timeline.index(stamps)
+    past, warnings = period <= timeline.origin, sales.warnings
+    if past.any():
+        first, last = timeline.names(np.array([period.min(), period[past].max()]))
+        rows = count(survey.rows[past].sum(), "row")
+        warnings += (f"The plan has {rows} from {first} to {last}, before the horizon.",)
+    planned = survey.placed(period, ~past & (period < timeline.end)).drop("time")
+    return replace(
+        sales,
+        rows=union_padded(sales.rows, planned),
+        planned=True,
+        plan_expired=bool(past.any() and past.all()),
+        warnings=warnings,
+    )
 
 
-def _finished(rows: DataFrame, config: Config, timeline: Timeline) -> DataFrame:
-    return with_inherited(rows, config).withColumn("planned", F.col("period") > timeline.origin)
+def _finished(sales: Sales, config: Config) -> Sales:
+    ahead = F.col("period") > sales.timeline.origin
+    return replace(sales, rows=with_inherited(sales.rows, config).withColumn("planned", ahead))
 
 
 def _days(stamps: np.ndarray, timeline: Timeline) -> tuple[np.ndarray | None, np.ndarray | None]:
@@ -246,12 +278,3 @@ def _refuse_stray(survey: _Survey, stamps: np.ndarray, sold: np.ndarray, given: 
             f"{survey.source.name} has a row dated far from all the others: {example}. "
             "Correct it, or leave it out with `input.filter`."
         )
-
-
-def _planned(source: Source, given: Input, timeline: Timeline) -> DataFrame:
-    survey = _Survey.of(source, given)
-    stamps = timeline.clock.stamps(survey.times, given.time)
-    if len(stamps) and (stamps.dtype.kind == "M") != timeline.dated:
-        raise InputError(f"In {source.name}, '{given.time}' is not the history's kind of time.")
-    period = timeline.index(stamps)
-    return survey.placed(period, (period > timeline.origin) & (period < timeline.end))

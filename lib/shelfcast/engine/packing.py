@@ -46,10 +46,11 @@ def _record(kind: type, horizon: int) -> np.dtype:
     """How one series' ModelForecast or Facts lie in bytes."""
     steps = float, (horizon,)
     if kind is ModelForecast:
-        return np.dtype([("point", *steps), ("mean", *steps), ("spread", *steps), ("status", "i1")])
-    numbers = [(name, float) for name in ("mase_scale", "rmsse_scale", "level", "noise")]
+        numbers = [(name, *steps) for name in ("point", "mean", "spread")]
+        return np.dtype([*numbers, ("status", "i1"), ("blind", "?", (horizon,))])
+    sizes = [(name, float) for name in ("mase_scale", "rmsse_scale", "level", "noise")]
     codes = [("demand_class", "i1"), ("signed", "?"), ("whole", "?")]
-    return np.dtype([("actual", *steps), ("naive", *steps), *numbers, *codes])
+    return np.dtype([("actual", *steps), ("naive", *steps), *sizes, *codes])
 
 
 def pack_origins(by_origin: Sequence[Any], series: int, horizon: int) -> pa.Array:

@@ -41,7 +41,8 @@ class Layout:
         """Only the inputs that these models need."""
         models = list(models)
         layout = self
-        if not any(model.uses_ahead for model in models):
+        # Beside a model that has run already, the others must tell where they are blind.
+        if not self.done and not any(model.uses_ahead for model in models):
             layout = replace(layout, drivers=())
         if not any(model.uses_relative_prices for model in models):
             layout = replace(layout, relative_prices=())

@@ -9,6 +9,7 @@ from shelfcast.backtest.fitted_model import FittedModel
 from shelfcast.backtest.model_set import ModelSet
 from shelfcast.combine.blend import Blend
 from shelfcast.config import Config
+from shelfcast.data.sales import shrinkage
 from shelfcast.data.timeline import Start, Timeline
 from shelfcast.errors import InputError, count
 from shelfcast.fitting.tuning import Trial
@@ -80,6 +81,8 @@ class Provenance:
     def check_data(self, prepared: Prepared) -> None:
         self._check_periods(prepared.timeline)
         self._check_drivers(prepared)
+        if fault := shrinkage(prepared.inputs.sales, self.cutoffs[-1] + 1):
+            raise self.refusal(fault)
 
     def _check_periods(self, timeline: Timeline) -> None:
         if timeline.periods != self.start.periods:
@@ -109,7 +112,7 @@ class Provenance:
                 )
             if name in self.constant and not task.ahead[name].constant:
                 raise self.refusal(f"'{theirs}' had never varied, so it cannot know the effect")
-        if self.full_plan and prepared.series.frame.where("in_plan").isEmpty():
+        if self.full_plan and prepared.inputs.sales.plan_expired:
             raise self.refusal("its quantiles rest on a plan, and this one ends before the horizon")
 
     def refusal(self, reason: str) -> InputError:

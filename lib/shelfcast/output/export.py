@@ -14,6 +14,7 @@ from shelfcast.output.past_runs import config_of, find_run, list_runs
 from shelfcast.output.store import Store, of_run
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+_OF_THE_FIT = ("backtests", "model_forecasts", "series_metrics", "trials")
 _SHEET_ROWS = 1_048_576
 
 
@@ -29,6 +30,10 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
         rows = run_forecasts(store, config, run["run_id"])
     elif table == "scorecard" and run_id is None:
         rows = of_run(tables[table], _latest_scorecard(tables[table], list_runs(store)))
+    elif table in _OF_THE_FIT and run.get("fit") not in (None, run["run_id"].partition("~")[0]):
+        raise InputError(
+            f"Run {run['run_id']} reused a fit, and has no '{table}'. Add --run-id {run['fit']}."
+        )
     else:
         rows = of_run(tables[table], run["run_id"])
     frame, given = rows.toArrow().to_pandas(), config.input

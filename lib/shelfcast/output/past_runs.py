@@ -44,23 +44,27 @@ def config_of(run: dict[str, Any]) -> Config:
 
 
 def rollback(store: Store, run_id: str | None = None) -> str:
-    """Make a run live: by default, the last one published before the live one started."""
-    if run_id is None:
-        started = find_run(store)["started"]
-        earlier = [
-            r for r in list_runs(store) if r["outcome"] == "published" and r["started"] < started
-        ]
-        if not earlier:
-            raise InputError("No run was published before the live one.")
-        run_id = earlier[0]["run_id"]
-    run = find_run(store, run_id)
+    """Make a run live: by default, the one that the live run replaced."""
+    run = find_run(store, run_id or _run_before(store))
     forecasts = run_forecasts(store, config_of(run), run["run_id"])
     if forecasts.isEmpty():
-        raise InputError(f"Run {run_id} has been pruned.")
+        raise InputError(f"Run {run['run_id']} has been pruned.")
     bring_back_inputs(store, run["run_id"])
     make_live(store, forecasts, over_newer=True)
     drop_stale_inputs(store)
     return run["run_id"]
+
+
+def _run_before(store: Store) -> str:
+    """If the run that was replaced is gone, the last one published before the live one started."""
+    live = find_run(store)
+    earlier = [run for run in list_runs(store) if run["started"] < live["started"]]
+    if live.get("replaced") in {run["run_id"] for run in earlier}:
+        return live["replaced"]
+    for run in earlier:
+        if run["outcome"] == "published":
+            return run["run_id"]
+    raise InputError("No run was published before the live one.")
 
 
 def drop_stale_inputs(store: Store, finished: str | None = None, fit: str | None = None) -> None:

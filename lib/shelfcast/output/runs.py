@@ -76,7 +76,7 @@ class Run:
             "origin": timeline.name(timeline.origin),
             "frequency": timeline.periods.name,
             "input_version": sales.version,
-            "counts": counts | {"periods": timeline.length},
+            "counts": counts | {"periods": sales.periods},
         }
 
     def saved_network(self, label: str, run_id: str) -> dict[str, Any]:

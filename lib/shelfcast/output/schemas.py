@@ -39,6 +39,7 @@ RUNS = pa.schema(
         **dict.fromkeys(("versions", "counts", "seconds", "devices", "warnings"), _JSON),
         "process": _TEXT,
         "fit": _TEXT,
+        "replaced": _TEXT,
     }
 )
 METRICS = pa.schema(

@@ -47,4 +47,5 @@ def as_fold(cutoff: int, sums: np.ndarray) -> Fold:
         signed=(signed[:, 0] > 0) & near_zero,
         whole=np.zeros(groups, bool),
     )
-    return Fold(cutoff, [ModelForecast(mean, mean, spread, np.zeros(groups, int))], facts)
+    fitted, blind = np.zeros(groups, int), np.zeros(mean.shape, bool)
+    return Fold(cutoff, [ModelForecast(mean, mean, spread, fitted, blind)], facts)

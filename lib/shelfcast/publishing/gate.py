@@ -1,8 +1,10 @@
 """What must hold before a forecast goes live. Each check returns what it saw that is wrong."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from shelfcast.audit.spellings import plain
 from shelfcast.config import Config
 from shelfcast.data.frames import column
 from shelfcast.data.grid import unpacked
+from shelfcast.data.sales import shrinkage
 from shelfcast.data.timeline import Timeline
 from shelfcast.output.live import Live
 from shelfcast.output.store import of_run
@@ -28,6 +31,8 @@ class Previous:
     live: Live
     forecasts: DataFrame
     series: DataFrame
+    record: dict[str, Any]
+    """Its row of `runs`."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Gate:
             *self.prepared.audited.faults,
             *_last_period_faults(self._totals, self.timeline, self.week),
             *self._dropped_stores(),
+            *self._shrunk_history(),
         ]
         silent = list(self._silent_stores())
         if self.config.input.gaps == "zero":
@@ -130,6 +136,12 @@ class Gate:
         origin = previous.forecasts.select("origin")
         there = was.join(origin.limit(1), F.col("last_seen") >= F.col("origin"))
         return there.groupBy(column(self._stores[0]).alias("store")).count()
+
+    def _shrunk_history(self) -> Iterator[str]:
+        if self.previous and self.previous.record.get("frequency") == self.timeline.periods.name:
+            before = json.loads(self.previous.record["counts"])["periods"]
+            if fault := shrinkage(self.prepared.inputs.sales, before):
+                yield f"Compared with the live run, {fault}."
 
     def _dropped_stores(self) -> Iterator[str]:
         if self.previous and len(self.config.input.keys) > 1:

@@ -6,7 +6,7 @@ from typing import Any
 from shelfcast.fitting.fitted_run import FittedRun
 from shelfcast.output import schemas
 from shelfcast.output.inputs import write_inputs
-from shelfcast.output.live import live_run, make_live, run_forecasts
+from shelfcast.output.live import Live, live_run, make_live, run_forecasts
 from shelfcast.output.past_runs import drop_stale_inputs
 from shelfcast.output.runs import Run
 from shelfcast.predicting.predict import Prediction
@@ -68,7 +68,8 @@ def _go_live(run: Run, prepared: Prepared, policy: Policy) -> None:
     live, previous = live_run(published), None
     if published is not None and live is not None:
         if live.origin <= timeline.labels()[timeline.origin].as_py():
-            previous = Previous(live, published, store.read("series"))
+            record = next(iter(store.rows("runs", live.run_id)), {})
+            previous = Previous(live, published, store.read("series"), record)
         elif not policy.force:
             _stay_back(run, policy)
             return
@@ -83,6 +84,7 @@ def _go_live(run: Run, prepared: Prepared, policy: Policy) -> None:
     for fault in faults:
         run.progress.warn(f"Published by force. {fault}")
 
+    run.record["replaced"] = _replaced(run, previous, live)
     had_inputs = "inputs" in store.names()
     write_inputs(store, run.id, prepared.inputs)
     if make_live(store, forecasts, over_newer=policy.force):
@@ -91,6 +93,13 @@ def _go_live(run: Run, prepared: Prepared, policy: Policy) -> None:
         _stay_back(run, policy)
     if had_inputs:
         drop_stale_inputs(store, finished=run.id)
+
+
+def _replaced(run: Run, previous: Previous | None, live: Live | None) -> str | None:
+    """The run to roll back to. A retry takes over its first attempt's."""
+    if previous and previous.live.run_id == run.given_id:
+        return previous.record.get("replaced")
+    return live.run_id if live else None
 
 
 def _stay_back(run: Run, policy: Policy) -> None:
