@@ -84,6 +84,15 @@ def test_excel_with_a_cover_sheet_and_a_title(spark, tmp_path):
     assert_reads_as(spark, path, clean())
 
 
+@pytest.mark.parametrize("dates", ["M8[ns]", "M8[us]"])
+@pytest.mark.parametrize("keys", ["category", "string[pyarrow]"])
+def test_parquet_with_compact_types(spark, tmp_path, keys, dates):
+    rows = clean().assign(units=lambda f: f["units"].abs() // 100 % 200)
+    compact = rows.astype({"store": keys, "item": keys, "date": dates, "units": "uint8"})
+    compact.to_parquet(tmp_path / "sales.parquet")
+    assert_reads_as(spark, tmp_path / "sales.parquet", rows)
+
+
 def test_parquet_from_pandas_and_delta(spark, tmp_path):
     clean().to_parquet(tmp_path / "sales.parquet")
     assert_reads_as(spark, tmp_path / "sales.parquet", clean())

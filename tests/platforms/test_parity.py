@@ -96,3 +96,13 @@ def test_sail_goes_on_with_what_spark_wrote(outputs, tmp_path):
     assert set(delta(output, "forecasts")["run_id"]) == {"second"}
     marks = {field.name: field.metadata for field in DeltaTable(output / "archive").schema().fields}
     assert marks["run_id"]["shelfcast.format"] == 1 and "p99" in marks
+
+
+def test_sail_leaves_out_the_rows_that_a_deletion_vector_marks(spark, tmp_path, capfd):
+    writer = spark.createDataFrame(sales()).coalesce(1).write.format("delta")
+    writer.option("delta.enableDeletionVectors", "true").save(str(tmp_path / "sales"))
+    spark.sql(f"DELETE FROM delta.`{tmp_path / 'sales'}` WHERE item = 'i0'")
+    assert list(tmp_path.glob("sales/deletion_vector*"))
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config(history="sales")))
+    on_sail("check", tmp_path / "config.yaml", "--json")
+    assert json.loads(capfd.readouterr().out)["counts"]["series"] == 4

@@ -1,6 +1,5 @@
 """Opening one pinned version of a table, whatever holds it."""
 
-import glob
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -20,18 +19,17 @@ from pyspark.errors import (
 )
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from shelfcast.config import Input
 from shelfcast.data import spreadsheets
 from shelfcast.data.delimited import BROKEN
-from shelfcast.data.frames import Stage, column, folded, from_arrow, quoted
+from shelfcast.data.frames import Stage, column, folded, from_arrow
+from shelfcast.data.parquet import read_parquet
 from shelfcast.errors import InputError, count
 from shelfcast.session.delta import delta_path, delta_version
-from shelfcast.session.differences import engine_path
 from shelfcast.session.filesystem import file_system
-from shelfcast.session.locations import is_catalog_name, is_uri, local_path
-from shelfcast.session.sail import USE_SPARK, is_sail
+from shelfcast.session.locations import is_catalog_name, is_uri
+from shelfcast.session.sail import USE_SPARK
 
 type TableLike = str | DataFrame | pd.DataFrame
 
@@ -145,35 +143,9 @@ def _open(
         frame = spreadsheets.read_excel(spark, files.read(location), location, wanted, sheet)
         return Source(frame, location, version)
     if any(name.endswith((".parquet", ".pq")) or "=" in name for name in listed[1:] or listed):
-        return Source(_read_parquet(spark, location), location, version)
+        return Source(read_parquet(spark, location), location, version)
     frame, separator = spreadsheets.read_csv(spark, location, wanted, given.encoding)
     return Source(frame, location, version, separator, steady=False)
-
-
-def _read_parquet(spark: SparkSession, location: str) -> DataFrame:
-    """pandas writes timestamps in nanoseconds, which neither engine reads unless it is told how."""
-    path = engine_path(spark, location)
-    try:
-        return (frame := spark.read.parquet(path)).to(frame.schema)
-    except PySparkException as error:
-        if "NANOS" not in str(error).upper():
-            raise
-    found = local_path(location)
-    if not os.path.exists(found):  # A pattern.
-        found = min(glob.glob(found), default=found)
-    schema = pyarrow.dataset.dataset(found, partitioning="hive").schema
-    if is_sail(spark):
-        return spark.read.schema(from_arrow_schema(schema, prefer_timestamp_ntz=True)).parquet(path)
-    nanos = [field for field in schema if getattr(field.type, "unit", "") == "ns"]
-    plain = pa.schema(field.with_type(pa.int64()) if field in nanos else field for field in schema)
-    frame = spark.read.schema(from_arrow_schema(plain, prefer_timestamp_ntz=True)).parquet(path)
-    for field in nanos:
-        epoch = "TIMESTAMP_LTZ'1970-01-01 00:00Z'" if field.type.tz else "TIMESTAMP_NTZ'1970-01-01'"
-        micros = f"{quoted(field.name)} div 1000"
-        frame = frame.withColumn(
-            field.name, F.expr(f"timestampadd(MICROSECOND, {micros}, {epoch})")
-        )
-    return frame
 
 
 def _open_table(spark: SparkSession, name: str) -> Source:

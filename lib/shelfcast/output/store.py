@@ -255,6 +255,12 @@ class _Folder(Store):
     def prepare(self) -> None:
         if os.path.isfile(self.location):
             raise InputError(f"The output {self.location} is a file. It should be a folder.")
+        if is_local(self.spark) and not is_remote(self.location):
+            try:
+                os.makedirs(local_path(self.location), exist_ok=True)
+            except OSError as error:
+                cause = str(error.strerror).lower()
+                raise SetupError(f"Cannot write to {self.location}: {cause}.") from None
 
     def drop(self, table: str) -> None:
         self.files.remove(self.address(table))
