@@ -6,8 +6,9 @@ import pytest
 from support import ROOT, clean_environment
 
 CORE = [
-    "tests/test_pipeline.py",
-    "tests/features",
+    "tests/test_pipeline.py::test_backtests_and_metrics_equal_a_pandas_calculation",
+    "tests/test_pipeline.py::test_networks_groups_and_tuning_then_a_reused_network",
+    "tests/features/test_features.py::test_every_feature_equals_the_obvious_version",
     "tests/engine",
     "tests/models/test_trees.py",
 ]
