@@ -26,7 +26,9 @@ def study_columns(survey: Survey) -> dict[str, Ahead]:
         facts = {k.partition("_of_")[0]: v for k, v in survey.totals.items() if k.endswith(name)}
         ordinary, constant = _ordinary(facts)
         rare = ordinary is not None and _share_on(facts, ordinary) < _RARE
-        columns[name] = Ahead(kind, _planned_steps(survey, name), ordinary, constant, rare)
+        column = Ahead(kind, _planned_steps(survey, name), ordinary, constant, rare)
+        unsold = _nothing_sells(facts, facts["blanks"], facts["sold_at_blank"])
+        columns[name] = replace(column, shut_when_blank=column.means_open and unsold)
     if given.known and given.gaps == "zero" and survey.totals["gaps"]:
         for name, by_store in _shared_within_stores(survey, columns):
             columns[name] = replace(columns[name], by_store=by_store)
@@ -51,14 +53,19 @@ def _ordinary(facts: Mapping[str, float]) -> tuple[float | None, bool]:
     if facts["low"] == facts["high"] and not blanks:
         return facts["low"], True
     is_flag = (facts["low"], facts["high"]) == (0, 1)
-    expected_sales = zeros * facts["sold"] / (rows - zeros or 1)
-    if is_flag and expected_sales >= 5 and facts["sold_at_zero"] <= 0.002 * expected_sales:
+    if is_flag and _nothing_sells(facts, zeros, facts["sold_at_zero"]):
         return 1.0, False  # Nothing sells without it, so it means "open".
     if blanks > max(zeros, _COMMON * rows):
         return np.nan, zeros + blanks == rows
     if is_flag or (zeros > _COMMON * rows and facts["low"] == 0):
         return 0.0, zeros + blanks == rows
     return None, False
+
+
+def _nothing_sells(facts: Mapping[str, float], rows: float, sold: float) -> bool:
+    """Whether so many rows, of which so many had a sale, are beyond doubt without trade."""
+    expected = rows * facts["sold"] / (facts["rows"] - rows or 1)
+    return expected >= 5 and sold <= 0.002 * expected
 
 
 def _share_on(facts: Mapping[str, float], ordinary: float) -> float:

@@ -56,9 +56,11 @@ class Mending:
             for row, mends in enumerate(self._mends(rows)):
                 for finding in mends:
                     _mend(block, row, finding)
-            stores, recent = self._store_codes(rows), self.task.spans.recent
+            stores, spans = self._store_codes(rows), self.task.spans
             for name, column in self.task.ahead.items():
-                fill_ahead(block, name, column, stores, recent, self.absent_is_unsold)
+                fill_ahead(
+                    block, name, column, stores, spans.recent, spans.week, self.absent_is_unsold
+                )
             changed = block.lists() | block.counts(bool(self.task.drivers)) | fingerprints(block)
             yield pa.record_batch({k: changed.get(k, rows[k]) for k in rows.schema.names})
 

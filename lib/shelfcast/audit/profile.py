@@ -16,7 +16,7 @@ FINGERPRINTS = [f"fingerprint_{i}" for i in range(8)]
 
 _OF_SALES = ("size", "last_size", "selling", "same_as_before", "identical", "differing", "largest")
 _OF_PLAN = ("planned", "last_step", "lowest_planned", "highest_planned")
-_OF_KNOWN = ("low", "high", "rows", "zeros", "blanks", "sold", "sold_at_zero")
+_OF_KNOWN = ("low", "high", "rows", "zeros", "blanks", "sold", "sold_at_zero", "sold_at_blank")
 
 
 @dataclass(frozen=True)
@@ -102,4 +102,5 @@ def _of_known(block: Block, name: str) -> dict[str, np.ndarray]:
         "blanks": (present & np.isnan(values)).sum(axis=1),
         "sold": sold.sum(axis=1),
         "sold_at_zero": (sold & (values == 0)).sum(axis=1),
+        "sold_at_blank": (sold & np.isnan(values)).sum(axis=1),
     }

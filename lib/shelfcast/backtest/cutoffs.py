@@ -1,11 +1,17 @@
 """Where the folds are cut, and what a forecast from each cut-off may know."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from shelfcast.calendars.learned import LearnedCalendar
+from shelfcast.calendars.local_time import on_one_clock
 from shelfcast.models.base import Panel
 from shelfcast.planning.zeros import screened
+
+type Calendars = Mapping[int, LearnedCalendar]
+"""By cut-off. Empty if no model looks ahead."""
 
 
 def cutoffs(length: int, horizon: int, folds: int) -> tuple[int, ...]:
@@ -24,11 +30,21 @@ def cutoffs(length: int, horizon: int, folds: int) -> tuple[int, ...]:
     return (*(origin - back for back in reversed(backs)), origin)
 
 
-def as_of(panel: Panel, cutoff: int) -> Panel:
-    if cutoff == panel.length - 1:
-        return screened(panel)
-    # Today's plan says nothing of which series were still sold at an earlier cut-off.
-    return screened(without_unplanned(replace(panel.until(cutoff), planned=None)))
+def learn_calendars(sample: Panel, cutoffs: Sequence[int]) -> Calendars:
+    return {cutoff: LearnedCalendar.learn(_until(sample, cutoff)) for cutoff in cutoffs}
+
+
+def as_of(panel: Panel, cutoff: int, calendars: Calendars | None = None) -> Panel:
+    """The panel as models see it from a cut-off."""
+    panel = _until(panel, cutoff)
+    return screened(calendars[cutoff].applied(panel) if calendars else panel)
+
+
+def _until(panel: Panel, cutoff: int) -> Panel:
+    if cutoff < panel.length - 1:
+        # Today's plan says nothing of which series were still sold at an earlier cut-off.
+        panel = without_unplanned(replace(panel.until(cutoff), planned=None))
+    return on_one_clock(panel)
 
 
 def without_unplanned(fold: Panel) -> Panel:
@@ -38,13 +54,13 @@ def without_unplanned(fold: Panel) -> Panel:
         if column.planned_steps >= fold.horizon or name not in ahead:
             continue
         past = ahead[name][:, :length]
-        usual = column.usual(past, recent)
+        usual = column.usual_ahead(past, recent, fold.task.spans.week, fold.horizon)
         unplanned = np.s_[:, length + column.planned_steps :]
         ahead[name] = ahead[name].copy()
-        ahead[name][unplanned] = usual[:, None]
+        ahead[name][unplanned] = usual[:, column.planned_steps :]
         if column.kind == "price":
             # Relative prices are taken from the latest period that had about the usual price.
-            distance = np.nan_to_num(np.abs(past - usual[:, None]), nan=np.inf)
+            distance = np.nan_to_num(np.abs(past - usual[:, :1]), nan=np.inf)
             like = length - 1 - distance[:, ::-1].argmin(axis=1)
             for feature in _features_of(name, fold):
                 ahead[feature] = ahead[feature].copy()

@@ -16,6 +16,7 @@ FALLBACK = Ets()
 # No demand forecast is this many times the largest value that the series has seen.
 _WILD = 100
 _FEW_VALUES = 6
+_STRONG_LIFT = 0.12
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,9 @@ def forecast_safely(
     _tidy(forecast, panel)
     if model.uses_ahead:
         forecast.blind[status == FITTED] = False
+    lifted = np.abs(panel.lift()[:, panel.length :]) > _STRONG_LIFT
+    sees_lifts = (status == FITTED) & model.uses_lifts
+    forecast.blind[~sees_lifts] |= lifted[~sees_lifts]
     return forecast, reasons
 
 

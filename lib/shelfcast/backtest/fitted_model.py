@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shelfcast.backtest.cutoffs import as_of
+from shelfcast.backtest.cutoffs import Calendars, as_of
 from shelfcast.backtest.fallback import NotFitted, first_line, why_unsuited
 from shelfcast.models.base import FitDetails, Model, Panel, Predictor, Unsuited
 
@@ -29,7 +29,11 @@ class FittedModel:
 
 
 def fit_pooled(
-    model: Model, sample: Panel, cutoffs: Sequence[int], live: bool = True
+    model: Model,
+    sample: Panel,
+    cutoffs: Sequence[int],
+    live: bool = True,
+    calendars: Calendars | None = None,
 ) -> FittedModel:
     """A fit for each cut-off, on nothing later. With `live`, the last always gets a fresh one."""
     started = time.perf_counter()
@@ -40,15 +44,19 @@ def fit_pooled(
         if model.costly and has_earlier_fit and not is_live:
             predictors.append(predictors[-1])
         else:
-            predictors.append(_fit(model, as_of(sample, cutoff)))
+            predictors.append(_fit(model, as_of(sample, cutoff, calendars)))
     return FittedModel(model, predictors, time.perf_counter() - started)
 
 
 def fit_model(
-    model: Model, sample: Panel, cutoffs: Sequence[int], live: bool = True
+    model: Model,
+    sample: Panel,
+    cutoffs: Sequence[int],
+    live: bool = True,
+    calendars: Calendars | None = None,
 ) -> FittedModel:
     if model.pooled:
-        return fit_pooled(model, sample, cutoffs, live)
+        return fit_pooled(model, sample, cutoffs, live, calendars)
     return FittedModel(model, [model] * len(cutoffs))
 
 

@@ -1,11 +1,13 @@
 """The fitted models of a run."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from shelfcast.backtest.cutoffs import Calendars
 from shelfcast.backtest.fitted_model import FittedModel
-from shelfcast.models.base import Model, Predictor
+from shelfcast.backtest.folds import Origins
+from shelfcast.models.base import Model, Panel, Predictor
 from shelfcast.models.trees.newcomers import Newcomers
 
 
@@ -16,6 +18,10 @@ class ModelSet:
     """The backtest's, then the live origin."""
     newcomers: Predictor | None
     """For series with no history."""
+    calendars: Calendars = field(default_factory=dict)
+
+    def origins(self, panel: Panel) -> Origins:
+        return Origins(panel, self.cutoffs, self.newcomers, self.calendars)
 
     @property
     def models(self) -> list[Model]:

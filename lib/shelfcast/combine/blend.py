@@ -8,6 +8,7 @@ import numpy as np
 from shelfcast.combine.distribution import Distribution, ErrorModel
 from shelfcast.combine.fold import Fold, stacked
 from shelfcast.combine.moments import Moments
+from shelfcast.combine.shocks import tempered
 from shelfcast.combine.weights import Weights
 
 
@@ -48,10 +49,12 @@ def learn_blends(
         weights = Weights.learn(blinded, metric, combine)
         # The other folds' own weights have seen this fold, so they are blended with its weights.
         blended = [Moments.of_blend(each, weights.of(each, blinded)) for each in blinded]
-        errors = ErrorModel.learn(stacked(blended), _actual(blinded), levels)
+        errors = ErrorModel.learn(stacked(blended), _actual(blinded, blended), levels)
         blends.append(Blend(weights, errors, _model_errors(blinded, errors, levels)))
         out_of_sample.append(Moments.of_blend(fold, weights.of(fold, backtest)))
-    errors = ErrorModel.learn_whole(stacked(out_of_sample), _actual(backtest), levels)
+    errors = ErrorModel.learn_whole(
+        stacked(out_of_sample), _actual(backtest, out_of_sample), levels
+    )
     weights = Weights.learn(backtest, metric, combine)
     return [*blends, Blend(weights, errors, _model_errors(backtest, errors, levels))]
 
@@ -65,9 +68,9 @@ def _model_errors(
     found = []
     for model in range(models):
         moments = [Moments.of_model(fold.forecasts[model], fold.facts) for fold in backtest]
-        found.append(ErrorModel.learn(stacked(moments), _actual(backtest), levels))
+        found.append(ErrorModel.learn(stacked(moments), _actual(backtest, moments), levels))
     return found
 
 
-def _actual(backtest: Sequence[Fold]) -> np.ndarray:
-    return np.concatenate([fold.facts.actual for fold in backtest])
+def _actual(backtest: Sequence[Fold], forecasts: Sequence[Moments]) -> np.ndarray:
+    return np.concatenate(tempered([fold.facts.actual for fold in backtest], forecasts))

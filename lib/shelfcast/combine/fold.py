@@ -22,7 +22,7 @@ class ModelForecast:
     status: np.ndarray
     """For each series: FITTED, FELL_BACK or FAILED."""
     blind: np.ndarray
-    """(series, step): where a rare known column is on, and this forecast does not see it."""
+    """(series, step): where this forecast cannot see a rare known column or a strong event."""
 
 
 @dataclass(frozen=True)

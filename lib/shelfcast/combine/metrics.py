@@ -25,8 +25,11 @@ class Truth(NamedTuple):
 def scales(y: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean absolute seasonal change and the mean squared change, from the first sale on."""
     y = since_first_sale(y)
+    changes = np.abs(np.diff(y, axis=1))
     seasonal = np.abs(y[:, season:] - y[:, :-season])
-    return mean_known(seasonal), mean_known(np.diff(y, axis=1) ** 2)
+    # A series with under a season and a half is scaled by its changes from period to period.
+    enough = (~np.isnan(seasonal)).sum(axis=1) >= season / 2
+    return np.where(enough, mean_known(seasonal), mean_known(changes)), mean_known(changes**2)
 
 
 def _mean_of(losses: np.ndarray) -> Sums:

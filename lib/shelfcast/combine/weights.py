@@ -1,38 +1,64 @@
 """How much each model counts, learned from the backtest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from shelfcast.combine.classes import CLASSES
-from shelfcast.combine.fold import Fold, stacked
-from shelfcast.combine.metrics import METRICS, Truth, finish, score
+from shelfcast.combine.fold import Fold
+from shelfcast.combine.metrics import METRICS, finish, score
+from shelfcast.models.arrays import ratio
 
 NO_MODEL = -1
-
-_ROUNDS = 24
-# The evidence, in scored series and folds, at which learned weights count for half.
-_EQUAL_EVIDENCE = 10
-_CLASS_EVIDENCE = 300
+_ROUNDS = 12
+# The evidence, in scored series and folds, at which the best mix counts for half of what it can.
+_EVIDENCE = 10
+# A few folds flatter the best mix. The rest of the weight goes by each model's own error.
+_MOST_TRUST = 0.7
+# In that rest, a model with a tenth more error gets about a third of the weight.
+_SHARPNESS = 10
+_WORTH_A_RULE = 0.02
 
 
 @dataclass(frozen=True)
 class Weights:
-    by_class: np.ndarray
-    """(demand class, model)"""
+    overall: np.ndarray
+    """For each model."""
+    usual_spreads: np.ndarray | None = None
+    """If a series leans to the models that fit its history best: what `_spreads` usually are."""
     own_best_by: str | None = None
     """The metric by which each series picks one model, if it does."""
 
     @classmethod
     def equal(cls, models: int) -> Self:
-        return cls(np.full((len(CLASSES), models), 1 / models))
+        return cls(np.full(models, 1 / models))
 
     @classmethod
     def learn(cls, backtest: Sequence[Fold], metric: str, combine: str) -> Self:
-        by_class = _class_weights(backtest, metric, combine)
-        return cls(by_class, metric if combine == "best_per_series" else None)
+        models = len(backtest[0].forecasts)
+        own_best_by = metric if combine == "best_per_series" else None
+        folds = [fold for fold in backtest if _error(metric, [fold], [_points(fold)[0]]) < np.inf]
+        if models == 1 or not folds:
+            return replace(cls.equal(models), own_best_by=own_best_by)
+        points = [_points(fold) for fold in folds]
+        errors = np.array([_error(metric, folds, each) for each in zip(*points, strict=True)])
+        if combine != "blend":
+            # The others keep a trace, to stand in where the best falls back.
+            return cls(np.eye(models)[errors.argmin()] + 1e-9, own_best_by=own_best_by)
+        by_error = np.exp(-_SHARPNESS * (errors - errors.min())) + 1e-9
+        evidence = sum((~np.isnan(fold.facts.actual).all(axis=1)).sum() for fold in folds)
+        trust = _MOST_TRUST * evidence / (evidence + _EVIDENCE)
+        mix = _best_mix(metric, folds, points)
+        shared = cls(trust * mix + (1 - trust) * by_error / by_error.sum())
+        usual = np.median(np.concatenate([_spreads(fold) for fold in folds]), axis=0)
+        leaning = replace(shared, usual_spreads=usual)
+        gain = shared._error(metric, folds) - leaning._error(metric, folds)
+        return leaning if gain > _WORTH_A_RULE else shared
+
+    def _error(self, metric: str, folds: Sequence[Fold]) -> float:
+        blended = [np.einsum("sm,mst->st", self.of(fold, []), _points(fold)) for fold in folds]
+        return _error(metric, folds, blended)
 
     def of(self, fold: Fold, backtest: Sequence[Fold]) -> np.ndarray:
         """(series, model), for a fold whose series have this backtest."""
@@ -41,8 +67,9 @@ class Weights:
     def given(self, fold: Fold, best: np.ndarray) -> np.ndarray:
         """(series, model). A model that fell back counts only if all of them did."""
         fitted = fold.fitted
-        counted = fitted | ~fitted.any(axis=1, keepdims=True)
-        weights = self.by_class[fold.facts.demand_class] * counted
+        weights = self.overall * (fitted | ~fitted.any(axis=1, keepdims=True))
+        if self.usual_spreads is not None:
+            weights *= (self.usual_spreads / _spreads(fold)) ** 2
         weights /= weights.sum(axis=1, keepdims=True)
         is_best = (np.arange(fitted.shape[1]) == best[:, None]) & fitted
         return np.where(is_best.any(axis=1, keepdims=True), is_best, weights)
@@ -65,42 +92,27 @@ def _points(fold: Fold) -> np.ndarray:
     return np.array([forecast.point for forecast in fold.forecasts])
 
 
-def _class_weights(backtest: Sequence[Fold], metric: str, combine: str) -> np.ndarray:
-    """A class is shrunk toward all series, and those toward equal."""
-    facts = stacked([fold.facts for fold in backtest])
-    scored = ~np.isnan(facts.actual).all(axis=1)
-    points = np.concatenate([_points(fold) for fold in backtest], axis=1)[:, scored]
-    truth, models = facts.truth.take(scored), len(points)
-    weights = Weights.equal(models).by_class
-    if models == 1 or np.isnan(score(metric, truth, points[0])):
-        return weights
-    if combine != "blend":
-        best = np.argmin([score(metric, truth, point) for point in points])
-        # The others keep a trace, to stand in where the best falls back.
-        weights[:] = np.eye(models)[best] + 1e-9
-        return weights
-    overall = _toward(
-        weights[0], _best_mix(points, truth, metric), len(truth.actual), _EQUAL_EVIDENCE
-    )
-    weights[:] = overall
-    classes = facts.demand_class[scored]
-    for code in np.unique(classes):
-        rows = classes == code
-        if _CLASS_EVIDENCE / 3 < rows.sum() < len(rows):
-            own = _best_mix(points[:, rows], truth.take(rows), metric)
-            weights[code] = _toward(overall, own, rows.sum(), _CLASS_EVIDENCE)
-    return weights
+def _spreads(fold: Fold) -> np.ndarray:
+    """(series, model): the error that each model expects, against that of the models together."""
+    spreads = np.column_stack([forecast.spread.mean(axis=1) for forecast in fold.forecasts])
+    return ratio(spreads, spreads.mean(axis=1, keepdims=True), 1.0).clip(0.05)
 
 
-def _toward(prior: np.ndarray, learned: np.ndarray, evidence: float, half: int) -> np.ndarray:
-    return (evidence * learned + half * prior) / (evidence + half)
+def _error(metric: str, folds: Sequence[Fold], forecasts: Sequence[np.ndarray]) -> float:
+    """The mean log of the folds' errors, so that one hard fold does not outvote the others."""
+    errors = [
+        score(metric, fold.facts.truth, each) for fold, each in zip(folds, forecasts, strict=True)
+    ]
+    return float(np.log(np.array(errors) + 1e-12).mean())
 
 
-def _best_mix(points: np.ndarray, truth: Truth, metric: str) -> np.ndarray:
+def _best_mix(metric: str, folds: Sequence[Fold], points: Sequence[np.ndarray]) -> np.ndarray:
     """Greedy selection with replacement (Caruana et al., 2004), which suits any metric."""
-    total, picks = np.zeros_like(points[0]), np.zeros(len(points))
-    for picked in range(1, _ROUNDS + 1):
-        best = np.argmin([score(metric, truth, (total + point) / picked) for point in points])
-        total += points[best]
-        picks[best] += 1
+    picks = np.zeros(len(points[0]))
+    for _ in range(_ROUNDS):
+        errors = []
+        for added in np.eye(len(picks)):
+            mix = (picks + added) / (picks.sum() + 1)
+            errors.append(_error(metric, folds, [np.tensordot(mix, each, 1) for each in points]))
+        picks[np.argmin(errors)] += 1
     return picks / _ROUNDS

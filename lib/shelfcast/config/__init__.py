@@ -202,12 +202,16 @@ class Holidays(Section):
     """A subdivision of the country, such as `ENG`."""
     market: str | None = None
     """An exchange such as `NYSE`, in place of a country."""
+    by: str | None = None
+    """A key or attribute that holds each series' country or, beside `country`, its region."""
     match: str = ""
     """Keep only the holidays whose name matches this regular expression."""
 
     @model_validator(mode="after")
     def _needs_one_calendar(self) -> Self:
-        if bool(self.country) == bool(self.market):
+        if self.by and (self.region or self.market):
+            raise ValueError("`by` takes the place of a region or a market")
+        if not self.by and bool(self.country) == bool(self.market):
             raise ValueError("give either a country or a market")
         return self
 
@@ -222,7 +226,7 @@ class Features(Section):
     deviations: Several[Span] | None = Field(None, max_length=20)
     """Lengths of the moving deviations."""
     holidays: Several[Holidays] = ()
-    """Holiday calendars. `GB` is short for `{country: GB}`."""
+    """Holiday calendars. `GB` is short for `{country: GB}`. By default one is looked for."""
     events: dict[str, Several[date]] | str = Field(default_factory=dict)
     """Your own events: dates by name, or a table with the columns `event` and `date`."""
     store: str | None = None
@@ -333,6 +337,12 @@ class Config(Section):
         for key in (self.features.store, self.features.item):
             if key and key not in self.input.keys:
                 raise ValueError(f"features: '{key}' is not one of input.keys")
+        places, columns = {each.by for each in self.features.holidays}, self.input.group_columns
+        for name in places - {None, *columns.values()}:
+            hint = suggest(name, columns.values())
+            raise ValueError(f"features.holidays: no key or attribute '{name}'. {hint}")
+        if len(places - {None}) > 1:
+            raise ValueError("features.holidays: every `by` must name the same column")
         if self.predecessors and not self.item_column:
             raise ValueError("`predecessors` needs a key that names the item")
         return self

@@ -11,6 +11,7 @@ from shelfcast.data.block import Block
 _CUT, _ROWS_BEFORE = 0.9, 10
 # A promotion runs on over a gap no longer than this, in a series whose promotions last.
 _LONGEST_BRIDGE = 6
+_WEEKS_SEEN = 6
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,15 @@ class Ahead:
     """Whether it has been `ordinary` all through the history."""
     rare: bool = False
     """Whether it has seldom been anything else, as with a holiday."""
+    shut_when_blank: bool = False
+    """Whether it means open, and nothing has sold in the rows that leave it blank."""
     by_store: Mapping[int, np.ndarray] = field(default_factory=dict)
     """Its history by store code, if a store's series all share it, as they share a holiday."""
+
+    @property
+    def means_open(self) -> bool:
+        """Whether it is a flag without which nothing sells."""
+        return self.ordinary == 1 and not self.constant
 
     def usual(self, past: np.ndarray, recent: int) -> np.ndarray:
         """Each series' value in a period that no plan lists. `past` is NaN where it had no row."""
@@ -38,18 +46,34 @@ class Ahead:
             return np.fmax(carried_forward(past)[:, -1], quantile_known(past[:, -recent:], 0.75))
         return _commonest(past) if self.kind == "text" else quantile_known(past, 0.5)
 
+    def usual_ahead(self, past: np.ndarray, recent: int, week: int, steps: int) -> np.ndarray:
+        """The same as (series, step). What is on at one time of every week, as a closure, stays."""
+        usual = np.repeat(self.usual(past, recent)[:, None], steps, axis=1)
+        if self.ordinary is None or week == 1 or past.shape[1] < _WEEKS_SEEN * week:
+            return usual
+        weeks = past[:, -_WEEKS_SEEN * week :].reshape(len(past), _WEEKS_SEEN, week)
+        share_on = self.is_on(weeks).mean(axis=1)
+        weekly = (share_on > 0.6) & (share_on.min(axis=1, keepdims=True) < 0.2)
+        series, time = np.nonzero(weekly)
+        habits = np.full(weekly.shape, self.ordinary)
+        habits[series, time] = _commonest(weeks[series, :, time])
+        return habits[:, np.arange(steps) % week]
+
     def is_on(self, values: np.ndarray) -> np.ndarray:
         """Where a column that has an ordinary value has another."""
         return ~np.isnan(values) & (values != self.ordinary)
 
 
 def fill_ahead(
-    block: Block, name: str, column: Ahead, stores: np.ndarray, recent: int, unsold: bool
+    block: Block, name: str, column: Ahead, stores: np.ndarray, recent: int, week: int, unsold: bool
 ) -> None:
     """Fill one column in place. With `unsold`, a period has no row because nothing sold."""
+    if column.shut_when_blank:
+        values = block.values[name]
+        values[np.isnan(values) & (block.values["lines"] > 0) & _told(block, column)] = 0
     past, future = block.past(name), block.future(name)
     present = ~np.isnan(past) if column.kind == "price" else block.past("lines") > 0
-    usual = column.usual(past, recent)[:, None]
+    usual = column.usual_ahead(past, recent, week, future.shape[1])
     if column.kind == "price":  # A new series has only its planned prices.
         usual = np.where(np.isnan(usual), carried_forward(future), usual)
     future[:] = usual if column.constant else np.where(np.isnan(future), usual, future)
@@ -61,6 +85,11 @@ def fill_ahead(
         rows = stores == store
         filled[rows] = np.where(np.isnan(shared), filled[rows], shared)
     past[:] = np.where(present, past, filled)
+
+
+def _told(block: Block, column: Ahead) -> np.ndarray:
+    """The periods for which the history or the plan has the column."""
+    return np.arange(block.values["y"].shape[1]) < block.length + column.planned_steps
 
 
 def _without_run_on(past: np.ndarray, present: np.ndarray, column: Ahead) -> np.ndarray:

@@ -43,6 +43,7 @@ def read_dates(
     readings = {name: _attempt(reader, texts) for name, reader in readers.items()}
     whole = {name: dates for name, dates in readings.items() if len(dates) == len(texts)}
     if not whole:
+        _refuse_other_weeks(texts, readings.get("week", {}), column)
         best = max([*readings.values(), _attempt(int, texts)], key=len)
         bad = [text for text in texts if text not in best] or texts
         raise InputError(
@@ -51,6 +52,17 @@ def read_dates(
             "Correct them, or give `input.date_format`."
         )
     return _only_reading(whole, column)
+
+
+def _refuse_other_weeks(texts: list[str], as_weeks: Mapping[str, date], column: str) -> None:
+    """Weeks that are counted from 1 January end each year in a short one, or begin it with one."""
+    others = sorted(text for text in texts if text not in as_weeks)
+    if as_weeks and all(re.fullmatch(r"\d{4}\W?W?(53|54|00)", text) for text in others):
+        raise InputError(
+            f"Column '{column}' holds week codes, but '{others[0]}' is no ISO week: that year has "
+            f"no week {int(others[0][-2:])}. Weeks that are counted otherwise differ in length, "
+            "or in their dates. Give each week's first day, or the daily rows."
+        )
 
 
 def read_dates_like(

@@ -10,7 +10,7 @@ import pandas as pd
 from shelfcast.config import Frequency
 from shelfcast.errors import InputError
 
-Unit = Literal["number", "hour", "day", "business_day", "month"]
+Unit = Literal["number", "hour", "day", "business_day", "month", "fiscal"]
 
 _MONDAY = np.datetime64("1970-01-05")
 _MONTH_END = 31
@@ -81,6 +81,7 @@ class Periods:
                 return np.busday_offset(_MONDAY, units).astype("M8[s]")
             case "month":
                 return units.astype("M8[M]").astype("M8[s]")
+        raise NotImplementedError(self.unit)
 
     def labels(self, index: np.ndarray) -> np.ndarray:
         """What users call each period, in the convention of their own data."""
@@ -110,6 +111,7 @@ def _units(stamps: np.ndarray, unit: Unit) -> np.ndarray:
             return np.busday_count(_MONDAY, days)
         case "month":
             return stamps.astype("M8[M]").astype(np.int64)
+    raise NotImplementedError(unit)
 
 
 def infer(stamps: np.ndarray, named: Frequency | None = None) -> Periods:
@@ -154,6 +156,11 @@ def _own_periods(stamps: np.ndarray) -> Periods:
     weekdays = np.unique(_units(days, "day") % 7)
     if len(weekdays) == 1:
         weeks = _strided("day", days, enough=6, clock=clock)
+        if weeks.stride == 7 and len(days) >= 6 and np.median(np.diff(days)).astype(int) >= 28:
+            raise InputError(
+                "The dates look like fiscal periods, but their lengths do not repeat from year to "
+                "year. Is a period missing? If they are weeks, set `frequency: week`."
+            )
         return weeks if weeks.stride > 7 else Periods("day", 7, int(weekdays[0]), clock=clock)
     span = int((days[-1] - days[0]).astype(int))
     if span >= 14:

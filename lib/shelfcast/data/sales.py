@@ -14,6 +14,7 @@ from pyspark.sql.types import TimestampNTZType, TimestampType
 from shelfcast.config import MAX_PERIODS, Config, Input
 from shelfcast.data import periods
 from shelfcast.data.dates import read_dates
+from shelfcast.data.fiscal import FiscalPeriods, fiscal_periods
 from shelfcast.data.frames import from_arrow, union_padded
 from shelfcast.data.predecessors import with_inherited, without_inherited
 from shelfcast.data.read import Reader
@@ -147,14 +148,18 @@ class _Survey:
     times: pa.Array
     rows: np.ndarray
     sold: np.ndarray
+    """How many of the rows have a value for the target."""
+    sales: np.ndarray
 
     @classmethod
     def of(cls, source: Source, given: Input) -> "_Survey":
         frame, faults = source.frame, _faults(source.frame, given)
+        target = F.col("y") if "y" in frame.columns else F.lit(None).cast("double")
         counts = frame.groupBy(_slot(frame).alias("slot")).agg(
             F.max("time").alias("time"),
             F.count("*").alias("rows"),
-            F.count("y" if "y" in frame.columns else F.lit(None)).alias("sold"),
+            F.count(target).alias("sold"),
+            F.coalesce(F.sum(target), F.lit(0.0)).alias("sales"),
             F.count_if(reduce(operator.or_, faults.values())).alias("faulty"),
         )
         with spark_faults(f"Cannot read {source.name}"):
@@ -164,7 +169,9 @@ class _Survey:
         if found["faulty"].to_numpy().any():
             raise _first_fault(source, faults, given)
         slots, times = (found[name].combine_chunks() for name in ("slot", "time"))
-        return cls(source, slots, times, found["rows"].to_numpy(), found["sold"].to_numpy())
+        return cls(
+            source, slots, times, *(found[name].to_numpy() for name in ("rows", "sold", "sales"))
+        )
 
     def placed(
         self, period: np.ndarray, used: np.ndarray, day: np.ndarray | None = None
@@ -231,9 +238,13 @@ def _lay_out(
     if {"rule": "date_ahead"} not in given.confirmed:
         ahead[sold] = periods.thin_tail(stamps[sold], survey.rows[sold])
     seen, sold = seen & ~ahead, sold & ~ahead
-    calendar = periods.infer(stamps[seen], config.frequency)
+    calendar: periods.Periods | None = None
+    if config.frequency in (None, "month", "quarter"):
+        calendar = fiscal_periods(stamps[sold], survey.sales[sold])
+    if calendar is None or (config.frequency == "quarter" and calendar.seasons != (4,)):
+        calendar = periods.infer(stamps[seen], config.frequency)
     if clock.zone and calendar.unit == "hour":  # Local hours repeat or vanish when clocks change.
-        clock = replace(clock, zone="UTC")
+        clock = replace(clock, zone="UTC", shop_zone=clock.zone)
         stamps = clock.stamps(survey.times, given.time)
         calendar = periods.infer(stamps[seen], config.frequency)
     first, last = periods.whole_range(calendar, stamps[sold], survey.rows[sold])
@@ -245,11 +256,15 @@ def _lay_out(
             f"The history spans {count(last - first + 1, calendar.name)}. The limit is "
             f"{MAX_PERIODS:,}. Name a coarser `frequency`, or shorten it with `input.filter`."
         )
-    seasons = config.season or periods.SEASONS.get(config.frequency or "", calendar.seasons)
+    seasons = config.season or calendar.seasons
+    if calendar.unit == "number":
+        seasons = config.season or periods.SEASONS.get(config.frequency or "", seasons)
     timeline = Timeline(calendar, clock, first, last - first + 1, config.horizon, seasons)
     warnings = []
     if not timeline.dated and not config.season and not config.frequency:
         warnings.append(f"'{given.time}' holds period numbers, which show no season. Set `season`.")
+    if isinstance(calendar, FiscalPeriods) and not calendar.new_year:
+        warnings.append("The fiscal periods show no year of 53 weeks, so the forecast has none.")
     if calendar.index(stamps[sold]).max() > last:
         warnings.append(
             f"The last {calendar.name} is incomplete. It is left out of the history, "

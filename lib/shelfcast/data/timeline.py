@@ -31,6 +31,15 @@ class Clock:
     """For whole numbers that spell dates: their format."""
     serial: bool = False
     """Whether whole numbers are a spreadsheet's count of days."""
+    shop_zone: str | None = None
+    """For hours, which are counted in UTC: the zone whose clock shoppers keep."""
+
+    def local(self, stamps: np.ndarray) -> np.ndarray:
+        """The stamps as a clock in the shop shows them."""
+        if not self.shop_zone:
+            return stamps
+        instants = pd.DatetimeIndex(stamps, tz="UTC").tz_convert(self.shop_zone)
+        return instants.tz_localize(None).to_numpy("M8[s]")
 
     def stamps(self, values: pa.Array, column: str) -> np.ndarray:
         """Local times as datetime64, or period numbers as integers."""

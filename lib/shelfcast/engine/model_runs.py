@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from shelfcast.backtest.folds import Origins
 from shelfcast.backtest.model_set import ModelSet
 from shelfcast.combine.fold import Facts, Fold
 from shelfcast.data.frames import Stage
@@ -31,7 +30,7 @@ class _RunModels:
 
     def __call__(self, rows: pa.Table, layout: Layout) -> pa.Table:
         panel = layout.panel(rows)
-        origins = Origins(panel, self.models.cutoffs, self.models.newcomers)
+        origins = self.models.origins(panel)
         columns = {"series": panel.ids}
         for label, fitted in self.models.by_label.items():
             columns |= pack_run(origins.run(fitted), self.prefixes[label], panel.horizon)

@@ -12,6 +12,7 @@ import pandas as pd
 from shelfcast.config import Holidays
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError, suggest
+from shelfcast.features.dates import Dates, Events, Regions
 
 # Each field, with the length in days of the cycle that it repeats over.
 _CYCLES = {
@@ -40,10 +41,29 @@ def calendar_features(timeline: Timeline, events: Mapping[str, Iterable[date]]) 
     days = timeline.periods.days
     fields = {
         name: values
-        for name, values in _fields(pd.DatetimeIndex(timeline.stamps())).items()
+        for name, values in _fields(_typical_times(timeline)).items()
         if days < _CYCLES.get(name, np.inf) and days <= _FINEST.get(name, np.inf)
     }
     return pd.DataFrame({"elapsed": elapsed} | fields | _event_features(timeline, events))
+
+
+def period_dates(
+    timeline: Timeline, events: Events, regions: Regions | None = None, holidays_named: bool = False
+) -> Dates:
+    starts = timeline.periods.starts(timeline.first + np.arange(timeline.end + 1))
+    local = timeline.clock.local(starts)
+    bounds = local.astype("M8[D]").astype(int)
+    days = np.diff(bounds) if timeline.periods.days > 1 else np.ones(timeline.end, int)
+    offset = (local - starts).astype("m8[h]").astype(int)
+    return Dates(bounds[:-1], days, offset[:-1], events, regions, holidays_named)
+
+
+def _typical_times(timeline: Timeline) -> pd.DatetimeIndex:
+    """The time by which each period has its place in the week and the year."""
+    if timeline.periods.unit == "fiscal":  # It may begin in the month before the one it is.
+        starts = timeline.periods.starts(timeline.first + np.arange(timeline.end))
+        return pd.DatetimeIndex(starts + np.timedelta64(14, "D"))
+    return pd.DatetimeIndex(timeline.clock.local(timeline.stamps()))
 
 
 def _fields(dates: pd.DatetimeIndex) -> dict[str, np.ndarray]:
@@ -94,6 +114,7 @@ def _periods_touched(timeline: Timeline, days: Iterable[date]) -> np.ndarray:
     starts = np.array(sorted(set(days)), "M8[s]")
     if timeline.periods.unit == "business_day":
         starts = starts[np.is_busday(starts.astype("M8[D]"))]
+    starts = starts - (timeline.clock.local(starts) - starts)
     first, last = timeline.index(starts), timeline.index(starts + np.timedelta64(86399, "s"))
     spans = [np.arange(a, b + 1) for a, b in zip(first, last, strict=True)]
     return np.concatenate([np.zeros(0, int), *spans])

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from shelfcast.backtest.cutoffs import cutoffs
+from shelfcast.backtest.cutoffs import Calendars, cutoffs, learn_calendars
 from shelfcast.backtest.fitted_model import FittedModel, fit_pooled
 from shelfcast.backtest.model_set import ModelSet
+from shelfcast.calendars.described import findings
 from shelfcast.combine.blend import Blend, equal_blend, learn_blends
 from shelfcast.combine.fold import Fold
 from shelfcast.combine.weights import Weights
@@ -53,8 +54,9 @@ def fit(
     config, cuts = prepared.config, _cutoffs(prepared, progress)
     sample = _Sample(prepared, list(models.values()) or [Xgboost()], progress)
     chosen = models or default_models(sample.panel.until(cuts[0]), prepared.series.count)
-    trained, trials = _train(chosen, sample, cuts, saved_network)
-    model_set = ModelSet(trained, cuts, _newcomers(sample))
+    calendars = _calendars(chosen, sample, cuts)
+    trained, trials = _train(chosen, sample, cuts, calendars, saved_network)
+    model_set = ModelSet(trained, cuts, _newcomers(sample), calendars)
     provenance = Provenance.of(prepared, run_id, cuts)
     if len(cuts) == 1:
         blend = equal_blend(len(trained), config.quantiles)
@@ -128,8 +130,23 @@ class _Sample:
         return series if series.count <= 1.25 * size else series.sample(size)
 
 
+def _calendars(models: dict[str, Model], sample: _Sample, cuts: tuple[int, ...]) -> Calendars:
+    if not any(model.uses_ahead for model in models.values()):
+        return {}
+    panel = sample.panel
+    with sample.progress.step("learning the calendar"):
+        calendars = learn_calendars(panel, cuts)
+    for note in findings(calendars[cuts[-1]], panel.task):
+        sample.progress.warn(note)
+    return calendars
+
+
 def _train(
-    models: dict[str, Model], sample: _Sample, cuts: tuple[int, ...], saved_network: SavedNetwork
+    models: dict[str, Model],
+    sample: _Sample,
+    cuts: tuple[int, ...],
+    calendars: Calendars,
+    saved_network: SavedNetwork,
 ) -> tuple[dict[str, FittedModel], list[Trial]]:
     prepared, progress = sample.prepared, sample.progress
     to_tune = {spec.label: spec for spec in prepared.config.models if spec.tune}
@@ -146,7 +163,7 @@ def _train(
         elif model.pooled:
             panel = sample.panel
             with progress.step(f"training {label}"):
-                fitted[label] = fit_pooled(model, panel, cuts)
+                fitted[label] = fit_pooled(model, panel, cuts, calendars=calendars)
         else:
             fitted[label] = FittedModel(model, [model] * len(cuts))
     return fitted, trials
@@ -167,7 +184,7 @@ def _without_idle_models(
     if config.combine == "best_per_series":
         return models, backtest
     weights = Weights.learn(backtest, config.metric, config.combine)
-    kept = np.flatnonzero(weights.by_class.max(axis=0) >= _NO_WEIGHT).tolist()
+    kept = np.flatnonzero(weights.overall >= _NO_WEIGHT).tolist()
     labels = list(models.by_label)
     idle = [label for i, label in enumerate(labels) if i not in kept]
     if idle:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from shelfcast.backtest.fallback import NotFitted
 from shelfcast.backtest.fitted_model import FittedModel
 from shelfcast.backtest.model_set import ModelSet
+from shelfcast.calendars.learned import LearnedCalendar
 from shelfcast.combine.blend import Blend
 from shelfcast.config import Config
 from shelfcast.data.sales import shrinkage
@@ -142,6 +143,7 @@ class SavedFit:
     models: dict[str, SavedModel]
     blend: Blend
     newcomers: Predictor | None
+    calendar: LearnedCalendar | None
 
     def restored(self, prepared: Prepared) -> "FittedRun":
         """For the prepared data's origin, with no backtest."""
@@ -152,7 +154,9 @@ class SavedFit:
             if saved.exported is not None and not isinstance(saved.exported, NotFitted):
                 predictor = saved.model.restore(saved.exported, prepared.task)
             models[label] = FittedModel(saved.model, [predictor])
-        model_set = ModelSet(models, (prepared.timeline.origin,), self.newcomers)
+        origin = prepared.timeline.origin
+        calendars = {origin: self.calendar} if self.calendar else {}
+        model_set = ModelSet(models, (origin,), self.newcomers, calendars)
         return FittedRun(self.provenance, model_set, [self.blend])
 
 
@@ -177,4 +181,5 @@ class FittedRun:
                 exported = fitted.model.export(fitted.trained)
             models[label] = SavedModel(fitted.model, exported)
         blend = replace(self.blends[-1], model_errors=[])
-        return SavedFit(self.provenance, models, blend, self.models.newcomers)
+        calendar = self.models.calendars.get(self.models.cutoffs[-1])
+        return SavedFit(self.provenance, models, blend, self.models.newcomers, calendar)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shelfcast.backtest.cutoffs import cutoffs
+from shelfcast.backtest.cutoffs import cutoffs, learn_calendars
 from shelfcast.backtest.fitted_model import fit_model
 from shelfcast.backtest.folds import Origins
 from shelfcast.combine.fold import stacked
@@ -37,7 +37,8 @@ def tune(model: Model, spec: ModelSpec, sample: Panel, cutoff: int) -> tuple[Mod
     panel = sample.until(cutoff)
     panel = panel.take(slice(_SLOW_SERIES)) if model.unit == EACH_SERIES else panel
     cuts = cutoffs(panel.length, panel.horizon, folds=2)
-    origins = Origins(panel, cuts)
+    calendars = learn_calendars(panel, cuts) if model.uses_ahead else {}
+    origins = Origins(panel, cuts, calendars=calendars)
     facts = origins.facts()[:-1]
     fixed = spec.model_extra or {}
 
@@ -45,7 +46,7 @@ def tune(model: Model, spec: ModelSpec, sample: Panel, cutoff: int) -> tuple[Mod
         candidate = type(model).model_validate(settings)
         if len(cuts) == 1:
             return np.nan
-        run = origins.run(fit_model(candidate, panel, cuts[:-1], live=False))
+        run = origins.run(fit_model(candidate, panel, cuts[:-1], live=False, calendars=calendars))
         return score(panel.task.metric, stacked(facts).truth, stacked(run.forecasts).point)
 
     verbosity = optuna.logging.get_verbosity()

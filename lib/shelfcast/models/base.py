@@ -11,6 +11,7 @@ import pandas as pd
 
 from shelfcast.config import Config, Section
 from shelfcast.models.arrays import codes_in
+from shelfcast.models.lifts import Lifts
 from shelfcast.models.task import Task
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Mark(IntEnum):
     """Out of season."""
     SILENT = 4
     """The run of zeros has not ended."""
+    SHUT = 5
+    """By plan: under a known flag, or on a day of the calendar."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,9 @@ class Panel:
     """A Mark for each period."""
     planned: np.ndarray | None = None
     """Which series the plan lists, if there is one."""
+    lifts: Lifts = field(default_factory=Lifts)
+    shut: np.ndarray | None = None
+    """(series, step): where the plan or the calendar says that nothing will sell."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -80,9 +86,20 @@ class Panel:
     @cached_property
     def hidden(self) -> np.ndarray:
         """The zeros that are taken as unknown."""
-        if self.marks is None:
-            return np.zeros(self.y.shape, bool)
-        return (self.marks == Mark.STOCK_OUT) | (self.marks == Mark.CLOSURE)
+        return self.interrupted | self.marked(Mark.SHUT)
+
+    @cached_property
+    def interrupted(self) -> np.ndarray:
+        """Those of them whose end could not be foreseen."""
+        return self.marked(Mark.STOCK_OUT) | self.marked(Mark.CLOSURE)
+
+    def marked(self, mark: Mark) -> np.ndarray:
+        return np.zeros(self.y.shape, bool) if self.marks is None else self.marks == mark
+
+    def lift(self, events: list[str] | None = None) -> np.ndarray:
+        """The log of the lift from these events, by default from all, through the horizon."""
+        events = list(self.lifts.by_event) if events is None else events
+        return self.lifts.of(events, self.groups, (len(self), self.length + self.horizon))
 
     @cached_property
     def as_sold(self) -> np.ndarray:
@@ -184,12 +201,20 @@ class Model(Section):
 
     uses_ahead: ClassVar[bool] = False
     """Whether `panel.ahead` should have the prices and known columns."""
-    uses_relative_prices: ClassVar[bool] = False
-    """Whether it should also have each price against its past, other stores and rival items."""
     costly: ClassVar[bool] = False
     """Let one fit at the earliest cut-off serve every fold."""
     on_driver: ClassVar[bool] = False
     """Predict on the driver, so that executors need none of this model's libraries."""
+
+    @property
+    def uses_relative_prices(self) -> bool:
+        """Whether it needs each price against its past, other stores and rival items."""
+        return False
+
+    @property
+    def uses_lifts(self) -> bool:
+        """Whether it takes account of `panel.lift`."""
+        return self.uses_ahead
 
     @property
     def uses_history(self) -> bool:

@@ -121,7 +121,8 @@ class Arima(_Classical):
     def forecast(self, y: np.ndarray, panel: Panel) -> Forecast:
         seasons = _seasons_seen_twice(panel)
         own = seasons.pop(0) if seasons and seasons[0] <= _LONGEST_ARIMA_SEASON else 1
-        terms = [fourier(len(y) + panel.horizon, season, self.harmonics) for season in seasons]
+        periods = np.arange(len(y) + panel.horizon)
+        terms = [fourier(periods / season, self.harmonics) for season in seasons]
         design = independent(np.hstack([regressors(panel), *terms]), np.arange(len(y)))
         design = design[:, : len(y) // 4]
         past, future = (design[: len(y)], design[len(y) :]) if design.size else (None, None)

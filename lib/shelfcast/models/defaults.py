@@ -14,13 +14,11 @@ def default_models(sample: Panel, series: int) -> dict[str, Model]:
     selling = sample.known & np.logical_or.accumulate(sold, axis=1)
     sparse = sold.sum() < 0.7 * selling.sum()
     promoted = bool(task.drivers) and not sparse
-    hourly, many = task.seasons[0] == 24, series >= _MANY
+    many, coarse = series >= _MANY, task.spans.year <= 13 and task.spans.week == 1
     wanted = {
         "xgboost": True,
-        "elasticity": promoted,
-        "factors": not (many and hourly),
-        "ets": not (many and (hourly or promoted)),
+        "drivers": True,
+        "ets": coarse or not many,
         "autoregression": not (many and (sparse or promoted)),
-        "imapa": sparse and task.spans.week == 1,
     }
     return {name: MODELS[name]() for name in wanted if wanted[name]}

@@ -9,6 +9,7 @@ def regressors(panel: Panel) -> np.ndarray:
     """For a panel of one series: a row per period from its start through the horizon."""
     start, calendar = panel.starts[0], panel.calendar
     columns = [calendar[name].to_numpy(float) for name in calendar if name.startswith("event_")]
+    columns.append(np.expm1(panel.lift()[0], dtype=float))
     for name in panel.task.drivers:
         values = panel.ahead[name][0].astype(float)
         past = values[start : panel.length]
@@ -39,6 +40,13 @@ def independent(design: np.ndarray, known: np.ndarray) -> np.ndarray:
     return scaled[:, kept] * np.sqrt(len(known))
 
 
-def fourier(periods: int, season: float, harmonics: int) -> np.ndarray:
-    angles = 2 * np.pi * np.outer(np.arange(periods), np.arange(1, harmonics + 1)) / season
+def fourier(phase: np.ndarray, harmonics: int, first: int = 1) -> np.ndarray:
+    """Waves of so many turns to a cycle. `phase` is the time in cycles."""
+    angles = 2 * np.pi * np.outer(phase, np.arange(first, harmonics + 1))
     return np.hstack([np.sin(angles), np.cos(angles)])
+
+
+def hats(phase: np.ndarray, knots: int) -> np.ndarray:
+    """Columns that together draw any broken line through evenly spaced knots of a cycle."""
+    distance = (phase[:, None] * knots - np.arange(knots) + knots / 2) % knots - knots / 2
+    return (1 - np.abs(distance)).clip(0)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from shelfcast.config import Config
 from shelfcast.data.ahead import Ahead
+from shelfcast.features.dates import Dates
 from shelfcast.features.spans import Spans
 from shelfcast.features.spec import HistorySpec
 
@@ -37,6 +38,8 @@ class Task:
     metric: str
     seed: int
     device: str
+    dates: Dates | None = None
+    """None for numbered periods."""
     ahead: Mapping[str, Ahead] = field(default_factory=dict)
     """What the audit learned of each price and known column as a whole."""
 
@@ -47,6 +50,7 @@ class Task:
         seasons: tuple[int, ...],
         calendar: pd.DataFrame,
         text: frozenset[str] = frozenset(),
+        dates: Dates | None = None,
     ) -> "Task":
         given, spans = config.input, Spans.of(seasons)
         numbers = tuple(name for name in given.ahead_columns if name not in text)
@@ -67,6 +71,7 @@ class Task:
             metric=config.metric,
             seed=config.seed,
             device=config.device,
+            dates=dates,
         )
 
     @property

@@ -11,7 +11,7 @@ from shelfcast.output import schemas
 from shelfcast.output.encoding import NotPlainData, decode, encode
 from shelfcast.output.store import Store, of_run
 
-_FIT_FORMAT = 1
+_FIT_FORMAT = 2
 """Raise it when a stored fit would mean something else to the code."""
 
 

@@ -31,6 +31,7 @@ def write_inputs(store: Store, run_id: str, inputs: Inputs) -> None:
     described = {
         "sales": {key: value for key, value in vars(sales).items() if key != "rows"},
         "calendar": inputs.calendar,
+        "dates": inputs.dates,
         "columns": dict(zip(rows.columns, stored_names, strict=True)),
     }
     described["sales"] |= {"dated_ahead": [], "warnings": ()}
@@ -67,7 +68,7 @@ def _read_inputs(store: Store, run_id: str) -> Inputs | None:
     described = decode(found[0].description, bytes(found[0].arrays))
     columns = [F.col(stored).alias(name) for name, stored in described["columns"].items()]
     rows = own.where("period IS NOT NULL").select(columns)
-    return Inputs(Sales(rows, **described["sales"]), described["calendar"])
+    return Inputs(Sales(rows, **described["sales"]), described["calendar"], described["dates"])
 
 
 def bring_back_inputs(store: Store, run_id: str) -> None:

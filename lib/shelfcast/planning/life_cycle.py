@@ -72,6 +72,8 @@ class LifeCycle:
         if self.panel.marks is not None:
             self._follow_last_year(settled)
             settled[self._regular_closures()] = 0
+        if self.panel.shut is not None:
+            settled[self.panel.shut] = 0
         settled[np.isin(self.stage, _ENDED)] = 0
         return settled
 

@@ -31,7 +31,7 @@ def runs_of(mask: np.ndarray) -> Runs:
 
 def marked_runs(panel: Panel, mark: Mark) -> Runs:
     """The runs of a screened panel that have this mark."""
-    return runs_of(np.zeros((len(panel), 1), bool) if panel.marks is None else panel.marks == mark)
+    return runs_of(panel.marked(mark))
 
 
 def beyond_chance(run: np.ndarray, zeros: np.ndarray, sales: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ def screened(panel: Panel) -> Panel:
         return panel
     marks = np.zeros(panel.y.shape, np.int8) if panel.marks is None else panel.marks.copy()
     marks[panel.y != 0] = 0
-    runs = _unlikely_runs(panel)
+    runs = _unlikely_runs(replace(panel, y=np.where(marks == Mark.SHUT, np.nan, panel.y)))
     ended = Mark.NONE if panel.task.stock_reported else Mark.STOCK_OUT
     kinds = np.where(runs.end < panel.length, ended, Mark.SILENT)
     kinds[_recurring(runs, panel)] = Mark.ASLEEP

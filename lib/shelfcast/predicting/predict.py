@@ -9,7 +9,6 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import IntegralType
 
-from shelfcast.backtest.folds import Origins
 from shelfcast.backtest.model_set import ModelSet
 from shelfcast.combine.blend import Blend
 from shelfcast.combine.fold import Fold
@@ -102,7 +101,7 @@ class _Finisher:
 
     def _bucket(self, rows: pa.Table, layout: Layout) -> Bucket:
         cutoffs = self.models.cutoffs
-        origins = Origins(layout.panel(rows), cutoffs, self.models.newcomers)
+        origins = self.models.origins(layout.panel(rows))
         runs = {}
         for label in self.labels:
             if label in layout.done:

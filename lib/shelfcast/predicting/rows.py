@@ -120,7 +120,7 @@ def fit_series(bucket: Bucket) -> Iterator[Columns]:
 
 def zero_runs(bucket: Bucket) -> Iterator[Columns]:
     for mark in Mark:
-        if mark != Mark.NONE:
+        if mark not in (Mark.NONE, Mark.SHUT):
             runs = marked_runs(bucket.life_cycle.panel, mark)
             yield {
                 "row": runs.series,

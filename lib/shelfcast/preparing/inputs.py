@@ -10,6 +10,7 @@ from shelfcast.data.read import Reader
 from shelfcast.data.sales import Sales, read_sales, with_plan
 from shelfcast.data.sources import TableLike
 from shelfcast.data.timeline import Start
+from shelfcast.features.dates import Dates
 from shelfcast.features.events import calendar_of
 
 
@@ -17,6 +18,7 @@ from shelfcast.features.events import calendar_of
 class Inputs:
     sales: Sales
     calendar: pd.DataFrame
+    dates: Dates | None
 
     def with_plan(self, reader: Reader, config: Config, plan: TableLike) -> Self:
         return replace(self, sales=with_plan(self.sales, reader, config, plan))
@@ -34,4 +36,4 @@ class Sources:
 
     def read(self, reader: Reader, config: Config) -> Inputs:
         sales = read_sales(reader, config, self.history, self.plan, self.as_of, self.start)
-        return Inputs(sales, calendar_of(reader, config, sales.timeline))
+        return Inputs(sales, *calendar_of(reader, config, sales))

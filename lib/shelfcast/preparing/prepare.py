@@ -129,7 +129,7 @@ def history_of(inputs: Inputs, config: Config, series: int) -> dict[int, float]:
 
 def _task(config: Config, inputs: Inputs) -> Task:
     text = frozenset(text_columns(inputs.sales.rows, config.input.known_columns))
-    return Task.of(config, inputs.sales.timeline.seasons, inputs.calendar, text)
+    return Task.of(config, inputs.sales.timeline.seasons, inputs.calendar, text, inputs.dates)
 
 
 def _list_series(

@@ -23,6 +23,10 @@ class Network(NetworkSettings, Model):
     uses_ahead = costly = on_driver = True
 
     @property
+    def uses_lifts(self) -> bool:
+        return False
+
+    @property
     def unit(self) -> str | None:
         return self.pool_by
 

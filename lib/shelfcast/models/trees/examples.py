@@ -45,7 +45,7 @@ def training_cells(panel: Panel, steps: int, budget: int) -> Cells:
     """Up to `budget` known targets, each with a step whose origin has seen a sale."""
     first_sale = np.where(panel.known & (panel.y != 0), np.arange(panel.length), panel.length)
     reach = np.minimum(np.arange(panel.length) - first_sale.min(axis=1)[:, None], steps)
-    series, target = np.nonzero((panel.known | panel.hidden) & (reach > 0))
+    series, target = np.nonzero((panel.known | panel.interrupted) & (reach > 0))
     choices = reach[series, target]
     total = int(choices.sum())
     # A stride through all (target, step) pairs spreads the budget over every target.
@@ -57,7 +57,7 @@ def training_cells(panel: Panel, steps: int, budget: int) -> Cells:
     step = ends[cell] - picked
     series, target = series[cell], target[cell]
     # Only from inside a stock-out are its zeros targets: they teach how long a silence lasts.
-    kept = ~panel.hidden[series, target] | panel.hidden[series, target - step]
+    kept = panel.known[series, target] | panel.interrupted[series, target - step]
     return Cells(series[kept], (target - step)[kept], step[kept])
 
 
@@ -95,6 +95,7 @@ def ahead(panel: Panel, cells: Cells, vocabulary: Vocabulary) -> dict[str, np.nd
     """What belongs to the series, or to the period being forecast."""
     series, target, calendar = cells.series, cells.target, panel.calendar
     columns = {name: values[series, target] for name, values in panel.ahead.items()}
+    columns["event_lift"] = panel.lift()[series, target]
     # An event that the fit knew may since have left the calendar.
     fields = calendar.reindex(columns=vocabulary.calendar, fill_value=0)
     columns |= {name: fields[name].to_numpy()[target] for name in fields}
@@ -212,5 +213,5 @@ def raw_windows(panel: Panel, cells: Cells, lags: int) -> np.ndarray:
     periods = cells.origin[:, None] + np.arange(-lags, 1)
     window = values_at(latest, cells.series[:, None], periods)
     # At an origin inside a stock-out its end is not yet known, so there the zeros stay.
-    inside = panel.hidden[cells.series, cells.origin][:, None]
+    inside = panel.interrupted[cells.series, cells.origin][:, None]
     return np.where(inside & panel.hidden[cells.series[:, None], periods.clip(0)], 0, window)

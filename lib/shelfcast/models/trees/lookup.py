@@ -13,6 +13,8 @@ from shelfcast.features.spec import ALL_HISTORY, LOG_SALES, SALES, SOLD, Feature
 from shelfcast.models.arrays import centred_mean, mean_known, ratio, running_total, signed_log
 from shelfcast.models.base import Panel
 
+_FEWEST_SHOWN = 0.1
+
 
 def values_at(values: np.ndarray, series: np.ndarray, period: np.ndarray) -> np.ndarray:
     """One value for each series and period. NaN before the first period."""
@@ -63,7 +65,20 @@ class Lookup:
         width = self.panel.task.features.level_window
         shown = 1 - self._hidden_share(width, (0,), self.origin)
         means = spec.moving_mean(width), spec.moving_log_mean(width), spec.sold_share(width)
-        return {mean.of: np.nan_to_num(ratio(self._built(mean), shown)) for mean in means}
+        # After a long closure too little is recent, and all of the history stands in.
+        ever_shown = 1 - self._hidden_share(ALL_HISTORY, (0,), self.origin)
+        overall = ratio(self._built(spec.OVERALL_MEAN), np.where(ever_shown > 1e-6, ever_shown, 0))
+        otherwise = {
+            SALES: overall,
+            LOG_SALES: signed_log(overall),
+            SOLD: np.abs(overall).clip(0, 1),
+        }
+        return {
+            mean.of: np.nan_to_num(
+                np.where(shown > _FEWEST_SHOWN, ratio(self._built(mean), shown), otherwise[mean.of])
+            )
+            for mean in means
+        }
 
     def _usual_deviation(self, width: int) -> np.ndarray:
         y = self.panel.y
@@ -72,17 +87,21 @@ class Lookup:
     def _hidden_share(self, width: int, lags: tuple[int, ...], period: np.ndarray) -> np.ndarray:
         """At an origin inside a stock-out its end is not yet known, so there nothing is hidden."""
         width = self.panel.length if width == ALL_HISTORY else width
-        first = self.panel.starts[self.series]
+        first = self._first_rows[self.series]
         shares = []
         for lag in lags:
             periods = (period - lag + 1 - first).clip(1, width)
             shares.append(self._sum(self._hidden_totals, period - lag, width) / periods)
-        inside = self.panel.hidden[self.series, self.origin]
+        inside = self.panel.interrupted[self.series, self.origin]
         return np.where(inside, 0, np.mean(shares, axis=0))
 
     def _sum(self, totals: np.ndarray, period: np.ndarray, width: int) -> np.ndarray:
         end = (period + 1).clip(0)
         return totals[self.series, end] - totals[self.series, (end - width).clip(0)]
+
+    @cached_property
+    def _first_rows(self) -> np.ndarray:
+        return (~np.isnan(self.panel.as_sold)).argmax(axis=1)
 
     @cached_property
     def _hidden_totals(self) -> np.ndarray:

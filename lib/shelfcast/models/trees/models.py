@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Trees(Model):
-    uses_ahead = uses_relative_prices = costly = True
+    uses_ahead = costly = True
 
     scope: Literal["pooled", "group", "series"] = "pooled"
     """One model for all series, one for each value of `by`, or one for each series."""
@@ -50,6 +50,10 @@ class Trees(Model):
         if self.lags and self.strategy != "recursive":
             raise ValueError("`lags` is for `strategy: recursive`; otherwise set `features.lags`")
         return self
+
+    @property
+    def uses_relative_prices(self) -> bool:
+        return True
 
     @property
     def uses_history(self) -> bool:

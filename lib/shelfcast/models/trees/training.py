@@ -70,7 +70,8 @@ class FittedTrees:
         spread = 1.25 * np.exp(_design(point, level, steps) @ self.noise) * level
         if self.recipe.lags is not None:  # It has only seen errors one step ahead.
             spread *= steps**0.25
-        return Forecast(unbiased(point, self.lift), point, spread)
+        events = np.exp(panel.lift()[:, panel.length :])
+        return Forecast(events * unbiased(point, self.lift), events * point, events * spread)
 
     def _point(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
         predicted = self.booster.inplace_predict(examples.matrix(), validate_features=False)
@@ -104,7 +105,8 @@ def train(sample: Panel, recipe: Recipe, budget: int, growth: Growth, device: st
     if len(cells.step) < _FEWEST_EXAMPLES:
         raise Unsuited("too little history to learn from")
     examples = recipe.examples(sample, cells)
-    actual = sample.as_sold[cells.series, cells.target]
+    # An event comes too seldom for a tree to learn, so its usual lift is taken out first.
+    actual = sample.as_sold[cells.series, cells.target] / np.exp(examples.columns["event_lift"])
     label = examples.chain.apply(np.where(sample.signed[cells.series], actual, actual.clip(0)))
     if "scale" in recipe.transforms:  # A jump from a level near zero would outweigh all else.
         label = label.clip(-50, 50)

@@ -1,0 +1,1 @@
+"""What the calendar does to demand: events, closures and clocks. NumPy only."""

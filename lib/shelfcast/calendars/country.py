@@ -1,0 +1,29 @@
+"""Telling which country's holidays fit the days that stand out."""
+
+import numpy as np
+
+from shelfcast.calendars import rules
+from shelfcast.calendars.trade import Trade
+
+_FEWEST_HOLIDAYS = 4
+# The log of the odds against chance that a calendar needs.
+_EVIDENCE = 18.0
+
+
+def likeliest_country(trade: Trade, odd_days: np.ndarray, years: range) -> str | None:
+    """One whose holidays are mostly odd days, if any is clearly so."""
+    told = ~np.isnan(trade.index) | ~np.isnan(trade.closed)
+    days = trade.first_day[told]
+    if len(odd_days) < _FEWEST_HOLIDAYS or len(odd_days) > 0.15 * len(days):
+        return None
+    traded, odd = set(days.tolist()), set(odd_days.tolist())
+    by_chance, best, most = len(odd) / len(traded), None, _EVIDENCE
+    for country in rules.countries():
+        holidays = [set(each.tolist()) for each in rules.country_holidays(country, years).values()]
+        seen = traded & set().union(*holidays)
+        hits, misses = len(seen & odd), len(seen - odd)
+        # Under the right calendar, about two holidays in three stand out.
+        evidence = hits * np.log(0.65 / by_chance) + misses * np.log(0.35 / (1 - by_chance))
+        if evidence > most and sum(bool(each & odd) for each in holidays) >= _FEWEST_HOLIDAYS:
+            best, most = country, evidence
+    return best
