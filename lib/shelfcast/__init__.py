@@ -5,9 +5,20 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.errors import InputError
 
 if TYPE_CHECKING:
-    from shelfcast.api import build_features, check, fit, load, predict, run, score
+    from shelfcast.api import build_features, check, fit, load, orders, predict, replay, run, score
 
-__all__ = ["InputError", "build_features", "check", "fit", "load", "predict", "run", "score"]
+__all__ = [
+    "InputError",
+    "build_features",
+    "check",
+    "fit",
+    "load",
+    "orders",
+    "predict",
+    "replay",
+    "run",
+    "score",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -98,6 +98,36 @@ def score(
     return _job(config, output=output, spark=spark, fitting=False).score()
 
 
+def orders(
+    config: ConfigLike, output: Location, spark: SparkSession | None = None, *, quiet: bool = False
+) -> dict[str, Any]:
+    """Put new `orders` in the live run, for the config's stock and terms. Returns a summary."""
+    return _job(_with_orders(config), output=output, spark=spark, quiet=quiet).orders()
+
+
+def replay(
+    config: ConfigLike,
+    history: TableLike | None = None,
+    plan: TableLike | None = None,
+    spark: SparkSession | None = None,
+    *,
+    as_of: object = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """What the config's orders and two simple rules would have led to, over the latest history."""
+    return _job(_with_orders(config), history, plan, spark=spark, as_of=as_of, quiet=quiet).replay()
+
+
+def _with_orders(config: ConfigLike) -> Config:
+    checked = load(config)
+    if not checked.orders:
+        raise InputError(
+            "The config has no `orders`. Add one, such as "
+            "`orders: {stock: stock.csv, lead_time: 2, service_level: 0.95}`."
+        )
+    return checked
+
+
 def build_features(
     config: ConfigLike,
     history: TableLike | None = None,

@@ -1,20 +1,23 @@
-"""Looking at the data with nothing fitted."""
+"""Jobs that look at the data, and publish nothing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from shelfcast.backtest.cutoffs import cutoffs
 from shelfcast.combine.classes import CLASSES, classify
 from shelfcast.config import Config
-from shelfcast.data.frames import each_frame, union
+from shelfcast.data.frames import cached_stage
 from shelfcast.data.read import Reader
 from shelfcast.engine.series import Layout
+from shelfcast.models.base import Model
+from shelfcast.ordering.replaying import replay_orders
+from shelfcast.ordering.stock import stock_reader
 from shelfcast.output.past_runs import list_runs
 from shelfcast.output.schemas import SCORECARD
 from shelfcast.output.store import Store
@@ -33,10 +36,7 @@ def _prepared(
 ) -> Iterator[Prepared]:
     """With no output to stage in, what is read twice is cached."""
     with caching(spark) as cache:
-
-        def stage(frames: DataFrame | Iterable[DataFrame]) -> DataFrame:
-            return union(cache(frame) for frame in each_frame(frames))
-
+        stage = cached_stage(cache)
         with progress.step("reading"):
             inputs = sources.read(Reader(spark, config.input, stage), config)
         yield prepare(config, inputs, stage, progress)
@@ -53,6 +53,17 @@ def score(store: Store, config: Config, progress: Progress) -> list[dict[str, An
     return rows
 
 
+def replay(
+    spark: SparkSession,
+    config: Config,
+    sources: Sources,
+    models: dict[str, Model],
+    progress: Progress,
+) -> dict[str, Any]:
+    with _prepared(spark, config, sources, progress) as prepared:
+        return replay_orders(prepared, models, progress)
+
+
 def inspect(
     spark: SparkSession, config: Config, sources: Sources, progress: Progress
 ) -> dict[str, Any]:
@@ -62,6 +73,8 @@ def inspect(
         packed = prepared.series.frame.select(layout.columns)
         codes = packed.mapInArrow(partial(_classes, layout), "code long")
         classes = sorted(codes.groupBy("code").count().collect())
+        if config.orders:
+            stock_reader(prepared, progress).positions()
         faults = Gate(prepared, None, progress.warn).history_faults()
     return {
         "first": timeline.name(0),

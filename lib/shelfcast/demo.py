@@ -23,6 +23,14 @@ input:
   attributes: [category]
 horizon: {HORIZON}
 """
+_ORDERS = """\
+orders:
+  stock: stock.csv
+  lead_time: 3
+  review: 7
+  service_level: 0.95
+  pack_size: pack
+"""
 
 _STORES = {"Airport": 0.6, "Harbour": 1.0, "Old Town": 1.3, "University": 0.8}
 # Category, daily sales, price, and the day of the year when it peaks with the size of that peak.
@@ -58,12 +66,21 @@ def demo_data() -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
     return yaml.safe_load(CONFIG), rows[~future], rows[future].drop(columns=["units", "category"])
 
 
+def _stock(history: pd.DataFrame) -> pd.DataFrame:
+    """Between two and twelve days' worth of each item."""
+    daily = history.groupby(["store", "item"])["units"].apply(lambda units: units.tail(28).mean())
+    days = np.random.default_rng(7).uniform(2, 12, len(daily))
+    columns = {"on_hand": (daily * days).round().astype(int), "pack": np.where(daily > 5, 12, 1)}
+    return pd.DataFrame(columns).reset_index()
+
+
 def write_demo(folder: Path) -> Path:
     """Returns the config's path. It overwrites nothing."""
     _, history, plan = demo_data()
     texts = {"sales.csv": history.to_csv(index=False), "plan.csv": plan.to_csv(index=False)}
+    texts["stock.csv"] = _stock(history).to_csv(index=False)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in (texts | {"config.yaml": CONFIG}).items():
+    for name, text in (texts | {"config.yaml": CONFIG + _ORDERS}).items():
         if (folder / name).exists() and (folder / name).read_bytes() != text.encode():
             raise InputError(f"{folder / name} is not the demo's. Name another --folder.")
         (folder / name).write_bytes(text.encode())

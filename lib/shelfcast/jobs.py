@@ -16,6 +16,7 @@ from shelfcast.data.frames import union, unstaged
 from shelfcast.data.read import Reader
 from shelfcast.errors import InputError
 from shelfcast.models.base import Model
+from shelfcast.ordering.again import order_again
 from shelfcast.output.fits import read_fit, read_scores
 from shelfcast.output.inputs import recall_inputs
 from shelfcast.output.past_runs import config_of, find_run
@@ -66,6 +67,8 @@ class Job:
         plan = given.plan if sources.plan is None else sources.plan
         with progress.step("starting"):
             tables = [history, plan, *given.join, config.features.events]
+            if config.orders:
+                tables += [config.orders.stock, config.orders.receipts]
             spark = spark or find_session(tables, output)
         if is_classic(spark):
             progress.watch(spark.sparkContext.statusTracker())
@@ -103,6 +106,12 @@ class Job:
 
     def score(self) -> list[dict[str, Any]]:
         return checking.score(self._store, self.config, self.progress)
+
+    def orders(self) -> dict[str, Any]:
+        return order_again(self._store, self.config, self.progress)
+
+    def replay(self) -> dict[str, Any]:
+        return checking.replay(self.spark, self.config, self.sources, self.models, self.progress)
 
     def build_features(self) -> DataFrame:
         inputs = self._read(Reader(self.spark, self.config.input, unstaged))

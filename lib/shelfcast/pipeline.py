@@ -1,7 +1,7 @@
 """A run is four verbs: prepare, fit, predict, publish. The other jobs are shorter callers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -11,11 +11,13 @@ from shelfcast.errors import InputError
 from shelfcast.fitting.fit import fit, with_newcomers
 from shelfcast.fitting.fitted_run import FittedRun, SavedFit
 from shelfcast.models.base import Model
+from shelfcast.ordering.stock import stock_reader
+from shelfcast.ordering.table import orders_table
 from shelfcast.output.fits import BacktestScores
 from shelfcast.output.live import run_forecasts
 from shelfcast.output.runs import Run
 from shelfcast.output.subject import refuse_other_keys, refuse_other_subject
-from shelfcast.predicting.predict import predict
+from shelfcast.predicting.predict import Prediction, predict
 from shelfcast.preparing.inputs import Inputs
 from shelfcast.preparing.prepare import Prepared, prepare
 from shelfcast.publishing.gate import Gate
@@ -33,8 +35,10 @@ class Finished:
 def forecast(run: Run, read: Read, models: dict[str, Model], policy: Policy) -> Finished:
     """A whole run."""
     prepared = _read_and_prepare(run, read, policy)
+    stock = _read_stock(run, prepared)
     fitted, sample = fit(prepared, models, run.given_id, run.saved_network, run.progress)
     prediction = predict(prepared, fitted, run.progress, sample)
+    prediction = _with_orders(prediction, stock, prepared, fitted)
     summary = publish(run, prepared, fitted, prediction, policy)
     return Finished(summary, fitted.saved())
 
@@ -44,8 +48,10 @@ def forecast_again(
 ) -> Finished:
     """A run with an earlier fit: no training, and no backtest."""
     prepared = _read_and_prepare(run, read, policy)
+    stock = _read_stock(run, prepared)
     fitted = _restore(run, prepared, saved)
     prediction = predict(prepared, fitted, run.progress, earlier=scores)
+    prediction = _with_orders(prediction, stock, prepared, fitted)
     summary = publish(run, prepared, fitted, prediction, policy)
     return Finished(summary, fitted.saved())
 
@@ -90,3 +96,21 @@ def _read_and_prepare(run: Run, read: Read, policy: Policy) -> Prepared:
 
 def _restore(run: Run, prepared: Prepared, saved: SavedFit) -> FittedRun:
     return with_newcomers(saved.restored(prepared), prepared, run.progress)
+
+
+def _read_stock(run: Run, prepared: Prepared) -> DataFrame | None:
+    """Before any fitting, so that a fault in it costs no time."""
+    if not run.config.orders:
+        return None
+    with run.progress.step("reading the stock"):
+        return stock_reader(prepared, run.progress).positions()
+
+
+def _with_orders(
+    prediction: Prediction, stock: DataFrame | None, prepared: Prepared, fitted: FittedRun
+) -> Prediction:
+    if stock is None:
+        return prediction
+    forecasts, errors = prediction.tables["distributions"], fitted.blends[-1].errors
+    orders = orders_table(forecasts, stock, errors, prepared.config, prepared.timeline)
+    return replace(prediction, tables=prediction.tables | {"orders": orders})

@@ -1,7 +1,7 @@
 """Running models on a panel from every cut-off, and noting what happened after each."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from shelfcast.backtest.fallback import forecast_safely, put
 from shelfcast.backtest.fitted_model import FittedModel
 from shelfcast.calendars.local_time import real_periods, real_steps
 from shelfcast.combine.classes import classify
-from shelfcast.combine.fold import Facts, ModelForecast
+from shelfcast.combine.fold import Facts, Fold, ModelForecast
 from shelfcast.combine.metrics import scales
 from shelfcast.models.arrays import last_known, mean_known
 from shelfcast.models.base import Forecast, Mark, Panel, Predictor
@@ -46,7 +46,7 @@ class Origins:
     ) -> None:
         self.views = [as_of(panel, cutoff, calendars) for cutoff in cutoffs]
         self.life_cycles = [LifeCycle(view) for view in self.views]
-        self.newcomers = newcomers
+        self.cutoffs, self.newcomers = cutoffs, newcomers
 
     def run(self, fitted: FittedModel) -> ModelRun:
         """The model's forecasts, from as many cut-offs as it has predictors for."""
@@ -67,6 +67,11 @@ class Origins:
         if self.newcomers is None or not new.any():
             return None
         return self.newcomers.predict(self.views[-1].take(new))
+
+    def folds(self, runs: Iterable[ModelRun]) -> list[Fold]:
+        """The models' forecasts from each cut-off, beside what happened."""
+        by_cutoff = zip(*(run.forecasts for run in runs), strict=True)
+        return list(map(Fold, self.cutoffs, by_cutoff, self.facts()))
 
     def facts(self) -> list[Facts]:
         """For each cut-off."""

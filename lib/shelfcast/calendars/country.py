@@ -3,15 +3,20 @@
 import numpy as np
 
 from shelfcast.calendars import rules
+from shelfcast.calendars.closures import closed_days
+from shelfcast.calendars.search import Search
 from shelfcast.calendars.trade import Trade
 
-_FEWEST_HOLIDAYS = 4
+_FEWEST_HOLIDAYS, _FEWEST_DAYS = 4, 100
 # The log of the odds against chance that a calendar needs.
 _EVIDENCE = 18.0
 
 
-def likeliest_country(trade: Trade, odd_days: np.ndarray, years: range) -> str | None:
-    """One whose holidays are mostly odd days, if any is clearly so."""
+def likeliest_country(trade: Trade, years: range) -> str | None:
+    """One on whose holidays daily trade is mostly odd or closed, if any is clearly so."""
+    if (~np.isnan(trade.index)).sum() < _FEWEST_DAYS:
+        return None
+    odd_days = np.union1d(Search(trade, {}, {}, {}).odd_days(), closed_days(trade))
     told = ~np.isnan(trade.index) | ~np.isnan(trade.closed)
     days = trade.first_day[told]
     if len(odd_days) < _FEWEST_HOLIDAYS or len(odd_days) > 0.15 * len(days):

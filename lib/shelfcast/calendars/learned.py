@@ -45,8 +45,7 @@ class ShopCalendar:
         feasts, country = rules.feasts(dates.years), None
         plain = rules.plain_days(dates.years) if trade.daily else {}
         if trade.daily and not dates.holidays_named:
-            odd = np.union1d(Search(trade, {}, {}, {}).odd_days(), closures.closed_days(trade))
-            country = likeliest_country(trade, odd, dates.years)
+            country = likeliest_country(trade, dates.years)
         if country:
             named = rules.country_holidays(country, dates.years) | named
         closing = closures.closing_days(trade, named, feasts, plain)

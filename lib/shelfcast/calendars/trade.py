@@ -14,6 +14,7 @@ from shelfcast.models.base import Mark, Panel
 from shelfcast.models.regressors import fourier, hats
 
 _WEEKS_COMPARED = 9
+_NEXT_TO_NOTHING = 0.03
 _DAYS_BETWEEN_KNOTS = 45
 _PERIODS_BETWEEN_KNOTS = 13
 # Events change with the years, so older ones say little.
@@ -49,6 +50,16 @@ class Trade:
         ordinary = np.hstack([_level_and_seasons(first_day[recent], days[recent]), drivers[recent]])
         return cls(first_day[recent], days[recent], index[recent], closed[recent], ordinary)
 
+    @classmethod
+    def of_totals(cls, day: np.ndarray, sold: np.ndarray) -> Self:
+        """From the units sold on each of some days. Nothing sold on those between."""
+        first_day = np.arange(day.min(), day.max() + 1)[-_MOST_DAYS:]
+        totals = pd.Series(sold).groupby(day).sum().reindex(first_day, fill_value=0).to_numpy()
+        index, days = ratio(totals, totals.mean()), np.ones(len(first_day), int)
+        logs = np.log(np.where(index > _NEXT_TO_NOTHING, index, np.nan))
+        closed = _shortfall(1.0 * ~np.isnan(logs), first_day)
+        return cls(first_day, days, logs, closed, _level_and_seasons(first_day, days))
+
     @property
     def daily(self) -> bool:
         return self.days.max() == 1
@@ -69,7 +80,7 @@ def _index(panel: Panel, slot: np.ndarray) -> np.ndarray:
     # A few stores that stay open say little about the others.
     enough = np.bincount(slot, due) > 0.1 * np.median(due) * periods
     whole_days = periods >= 0.9 * np.median(periods)
-    return np.log(np.where(enough & whole_days & (index > 0.03), index, np.nan))
+    return np.log(np.where(enough & whole_days & (index > _NEXT_TO_NOTHING), index, np.nan))
 
 
 def _closed(panel: Panel, slot: np.ndarray, day: np.ndarray) -> np.ndarray:
@@ -77,7 +88,12 @@ def _closed(panel: Panel, slot: np.ndarray, day: np.ndarray) -> np.ndarray:
     told = ~np.isnan(panel.as_sold)
     if panel.marks is not None:
         told &= panel.marks != Mark.SHUT
-    share = pd.Series(ratio(sold, np.bincount(slot, told.sum(axis=0))))
+    return _shortfall(ratio(sold, np.bincount(slot, told.sum(axis=0))), day)
+
+
+def _shortfall(selling: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """How far the share of series that sell is below that of the same weekday in nearby weeks."""
+    share = pd.Series(selling)
     usual = share.groupby(day % 7).transform(
         lambda same: same.rolling(_WEEKS_COMPARED, min_periods=1, center=True).median()
     )

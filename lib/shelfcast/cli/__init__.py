@@ -171,7 +171,7 @@ def demo(
 
     with _reporting():
         config = write_demo(folder)
-    print(f"Wrote two years of made-up sales, a plan and {config}.")
+    print(f"Wrote two years of made-up sales, a plan, the stock and {config}.")
     run(config, os.path.abspath(folder / "output"))
 
 
@@ -279,7 +279,41 @@ def score(
         print(json.dumps(rows) if as_json else scorecard_text(rows))
 
 
-@app.command(epilog="Example: shelfcast export orders.csv --output out --wide forecast")
+@app.command(epilog="Example: shelfcast orders config.yaml --set orders.stock=today.csv")
+def orders(
+    config: ConfigPath,
+    output: Output = DEFAULT_OUTPUT,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    engine: Engine = None,
+) -> None:
+    """Make new orders from the live forecast, for new stock figures or other terms."""
+    with _reporting():
+        from shelfcast import api
+        from shelfcast.report.orders import new_orders_text
+
+        summary = api.orders(api.load(config, overrides or ()), output)
+        print(json.dumps(summary) if as_json else new_orders_text(summary))
+
+
+@app.command(epilog="Example: shelfcast replay config.yaml")
+def replay(
+    config: ConfigPath,
+    overrides: Overrides = None,
+    as_of: AsOf = None,
+    as_json: AsJson = False,
+    engine: Engine = None,
+) -> None:
+    """Replay the orders on the latest history, beside two simple rules."""
+    with _reporting():
+        from shelfcast import api
+        from shelfcast.report.orders import replay_text
+
+        found = api.replay(api.load(config, overrides or ()), as_of=as_of)
+        print(json.dumps(found) if as_json else replay_text(found))
+
+
+@app.command(epilog="Example: shelfcast export order.xlsx --output out --table orders")
 def export(
     file: Annotated[Path, typer.Argument(help="A .csv, .xlsx or .parquet file to write.")],
     output: Output = DEFAULT_OUTPUT,

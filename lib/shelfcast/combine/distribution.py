@@ -128,4 +128,9 @@ class Distribution:
         """(path, series, step). All series get the same draws, so none depends on the others."""
         shape = count, 1, self.mean.shape[1]
         scores = self.errors.persistence.draw(shape, np.random.default_rng(seed))
-        return self.quantile(ndtr(scores))
+        # Only the draws' order is kept, so that each step's cover its distribution evenly.
+        return self.quantile((scores.argsort(axis=0).argsort(axis=0) + 0.5) / count)
+
+    def take(self, series: np.ndarray | slice) -> "Distribution":
+        parts = {name: values[series] for name, values in vars(self.moments).items()}
+        return Distribution(Moments(**parts), self.errors)

@@ -22,6 +22,16 @@ from shelfcast.session.locations import redact
 MAX_HORIZON = 10_000
 MAX_PERIODS = 200_000
 SERVICE_LEVELS = (0.2, 0.9995)
+ORDER_TERMS = {
+    "lead_time": (0, MAX_HORIZON),
+    "review": (1, MAX_HORIZON),
+    "holding_cost": (1e-9, 1e12),
+    "shortage_cost": (0, 1e12),
+    "service_level": (0.2, 0.999),
+    "pack_size": (1e-6, 1e12),
+    "minimum": (0, 1e12),
+}
+"""The least and the most of each."""
 
 Frequency = Literal["hour", "day", "business_day", "week", "month", "quarter", "year"]
 MetricName = Literal["rmsse", "rmse", "wape", "mase", "mae", "mape", "smape", "rmsle"]
@@ -280,6 +290,45 @@ class LeadTime(Section):
     """The chance that stock covers all demand over the lead time."""
 
 
+class Orders(Section):
+    """What to order. In place of a number, name an attribute or a column of the stock file."""
+
+    stock: str | None = None
+    """A table of the keys and `on_hand`, at the end of the last period of history."""
+    receipts: str | None = None
+    """A table of the keys, the time and `quantity`, dated by the first period on the shelf."""
+    lead_time: int | str
+    """The whole periods that pass before an order is on the shelf."""
+    review: int | str = 1
+    """The periods until the next order."""
+    holding_cost: float | str | None = None
+    """Of a unit that is left at the end of a period."""
+    shortage_cost: float | str | None = None
+    """Of a unit of lost sales."""
+    service_level: float | str | None = None
+    """In place of both costs: the chance of no stock-out in the periods that the order serves."""
+    pack_size: float | str = 1.0
+    """An order is a whole number of these."""
+    minimum: float | str = 0.0
+    """The least that can be ordered, other than nothing."""
+
+    @property
+    def terms(self) -> dict[str, float | str]:
+        """The settings that may differ from series to series, if they are given."""
+        return {key: value for key, value in self if key in ORDER_TERMS and value is not None}
+
+    @model_validator(mode="after")
+    def _check_terms(self) -> Self:
+        aims = self.terms.keys() & {"holding_cost", "shortage_cost", "service_level"}
+        if aims not in ({"holding_cost", "shortage_cost"}, {"service_level"}):
+            raise ValueError("give both `holding_cost` and `shortage_cost`, or `service_level`")
+        for key, value in self.terms.items():
+            low, high = ORDER_TERMS[key]
+            if not isinstance(value, str) and not low <= value <= high:
+                raise ValueError(f"{key} should be from {low:g} to {high:g}, not {value:g}")
+        return self
+
+
 class LifeCycleRules(Section):
     """When a series counts as new, and when as ended."""
 
@@ -316,6 +365,8 @@ class Config(Section):
     """Levels to sum to: `all`, a key or attribute, or a list. By default all, store, category."""
     lead_time: LeadTime | None = None
     """Asks for the `lead_times` table."""
+    orders: Orders | None = None
+    """Asks for the `orders` table."""
     life_cycle: LifeCycleRules = LifeCycleRules()
     """When a series counts as new, and when as ended."""
     predecessors: dict[str, str] = Field(default_factory=dict)
@@ -358,6 +409,17 @@ class Config(Section):
                 raise ValueError(f"lead_time.{key}: '{value}' is out of range, or is no attribute")
             if key == "periods" and isinstance(value, int) and value > self.horizon:
                 raise ValueError("lead_time.periods is longer than the horizon")
+        return self
+
+    @model_validator(mode="after")
+    def _check_orders(self) -> Self:
+        spans = (self.orders.lead_time, self.orders.review) if self.orders else ()
+        needed = sum(span for span in spans if isinstance(span, int))
+        if needed > self.horizon:
+            raise ValueError(
+                f"orders: the lead time and the review period come to {needed}, so the horizon "
+                f"must be at least that, and is {self.horizon}"
+            )
         return self
 
     def setting(self, path: str) -> str:

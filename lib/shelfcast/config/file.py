@@ -92,4 +92,9 @@ def _anchored(config: Config, folder: Path) -> Config:
     }
     if isinstance(features.events, str):
         features = features.model_copy(update={"events": resolve(features.events, folder)})
-    return config.model_copy(update={"input": given.model_copy(update=paths), "features": features})
+    changes = {"input": given.model_copy(update=paths), "features": features}
+    if orders := config.orders:
+        tables = {"stock": orders.stock, "receipts": orders.receipts}
+        found = {key: table and resolve(table, folder) for key, table in tables.items()}
+        changes["orders"] = orders.model_copy(update=found)
+    return config.model_copy(update=changes)

@@ -79,3 +79,8 @@ def each_frame(frames: DataFrame | Iterable[DataFrame]) -> Iterable[DataFrame]:
 def unstaged(frames: DataFrame | Iterable[DataFrame]) -> DataFrame:
     """The Stage that keeps nothing, so that each read computes the rows again."""
     return union(each_frame(frames))
+
+
+def cached_stage(cache: Callable[[DataFrame], DataFrame]) -> Stage:
+    """The Stage for a job that has no output to write to."""
+    return lambda frames: union(cache(frame) for frame in each_frame(frames))

@@ -43,13 +43,15 @@ class Reader:
             name: "flag" for ours, name in given.known_columns.items() if ours not in text
         }
         optional = set(given.attributes) - {*given.keys, *planned.values()}
-        source = self._read(table, "plan", roles, kinds, optional)
-        like_history = {
-            name: _like(name, source.frame.schema[name].dataType, history.schema[name].dataType)
-            for name in source.frame.columns
-            if name != "time"
-        }
-        return replace(source, frame=with_columns(source.frame, like_history))
+        return _typed_like(self._read(table, "plan", roles, kinds, optional), history)
+
+    def by_series(
+        self, table: TableLike, role: str, columns: dict[str, str], series: DataFrame
+    ) -> Source:
+        """A table of numbers, and perhaps the time, with its keys typed like those of `series`."""
+        kinds: dict[str, Kind] = dict.fromkeys(columns.values(), "number")
+        source = self._read(table, role, self.given.key_columns | columns, kinds, optional=())
+        return _typed_like(source, series)
 
     def _read(
         self,
@@ -74,9 +76,11 @@ class Reader:
             frame = pinned(source, [*roles.values(), *operands], self.stage, given.encoding)
         # A plan lacks the sales that many expressions need, so it need only derive what it uses.
         needed = set(given.derive)
-        if role == "plan":
+        if role != "history":
             needed &= set(roles.values()) - {*optional, *source.frame.columns}
-        frame = self._computed(self._joined(frame, roles), kinds, source, condition, needed)
+        if role in ("history", "plan"):
+            frame = self._joined(frame, roles)
+        frame = self._computed(frame, kinds, source, condition, needed)
         for name in roles.values():
             if name not in frame.columns and name not in optional:
                 hint = suggest(name, [name for name in source.frame.columns if name[:1] != "_"])
@@ -121,6 +125,15 @@ class Reader:
                         raise
         with spark_faults("input.filter does not work"):
             return _analysed(frame.where(condition)) if condition else frame
+
+
+def _typed_like(source: Source, history: DataFrame) -> Source:
+    types = {
+        name: _like(name, source.frame.schema[name].dataType, history.schema[name].dataType)
+        for name in source.frame.columns
+        if name != "time" and name in history.columns
+    }
+    return replace(source, frame=with_columns(source.frame, types))
 
 
 def _like(name: str, kind: T.DataType, wanted: T.DataType) -> Column:

@@ -101,10 +101,7 @@ def _and_planned(sales: Sales, reader: Reader, plan: TableLike) -> Sales:
     given, timeline = reader.given, sales.timeline
     source = reader.plan(plan, sales.rows)
     survey = _Survey.of(source, given)
-    stamps = timeline.clock.stamps(survey.times, given.time)
-    if len(stamps) and (stamps.dtype.kind == "M") != timeline.dated:
-        raise InputError(f"In {source.name}, '{given.time}' is not the history's kind of time.")
-    period = timeline.index(stamps)
+    period = _periods(survey, given, timeline)
     past, warnings = period <= timeline.origin, sales.warnings
     if past.any():
         first, last = timeline.names(np.array([period.min(), period[past].max()]))
@@ -118,6 +115,22 @@ def _and_planned(sales: Sales, reader: Reader, plan: TableLike) -> Sales:
         plan_expired=bool(past.any() and past.all()),
         warnings=warnings,
     )
+
+
+def with_periods(source: Source, given: Input, timeline: Timeline) -> DataFrame:
+    """The rows of a table that has the time, each with its `period`."""
+    survey = _Survey.of(source, given)
+    return survey.placed(_periods(survey, given, timeline), np.ones(len(survey.rows), bool))
+
+
+def _periods(survey: "_Survey", given: Input, timeline: Timeline) -> np.ndarray:
+    if not len(survey.times):
+        return np.zeros(0, int)
+    stamps = timeline.clock.stamps(survey.times, given.time)
+    if (stamps.dtype.kind == "M") != timeline.dated:
+        name = survey.source.name
+        raise InputError(f"In {name}, '{given.time}' is not the history's kind of time.")
+    return timeline.index(stamps)
 
 
 def _finished(sales: Sales, config: Config) -> Sales:

@@ -1,5 +1,6 @@
 """A table as one CSV, Excel or Parquet file, for people with no Spark."""
 
+import json
 import os
 from itertools import chain
 from pathlib import Path
@@ -7,10 +8,14 @@ from typing import Any
 
 import pandas as pd
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from shelfcast.config import Input
+from shelfcast.data.frames import code, quoted
 from shelfcast.errors import InputError, suggest
 from shelfcast.output.live import run_forecasts
 from shelfcast.output.past_runs import config_of, find_run, list_runs
+from shelfcast.output.schemas import ORDER_OUTCOMES
 from shelfcast.output.store import Store, of_run
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
@@ -24,6 +29,12 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
     config = config_of(run)
     if table == "lead_times" and not config.lead_time:
         raise InputError("The run had no lead time. Add `lead_time: {periods: 7}`, and run again.")
+    if table == "orders" and (
+        table not in tables or of_run(tables[table], run["run_id"]).isEmpty()
+    ):
+        raise InputError(
+            "The run has no orders. Add `orders` to the config, then: shelfcast orders"
+        )
     if table not in tables:
         raise InputError(f"The output has no table '{table}'. {suggest(table, tables)}")
     if table == "forecasts":
@@ -36,7 +47,11 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
         )
     else:
         rows = of_run(tables[table], run["run_id"])
-    frame, given = rows.toArrow().to_pandas(), config.input
+    given = config.input
+    if table == "orders":
+        frame = _order_sheet(rows, of_run(tables["series"], run["run_id"]), given)
+    else:
+        frame = rows.toArrow().to_pandas()
     order = ["level", *given.group_columns.values(), "model", "origin", given.time]
     order = [name for name in dict.fromkeys(order) if name in frame]
     frame = frame.sort_values(order, kind="stable")
@@ -56,6 +71,21 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error}") from None
     return len(frame)
+
+
+def _order_sheet(orders: DataFrame, series: DataFrame, given: Input) -> pd.DataFrame:
+    """The lines to order and those with no stock figure, with each series' attributes."""
+    wanted = orders.where((F.col("order") > 0) | F.col("on_hand").isNull()).drop("run_id")
+    number = code(map(quoted, given.keys))
+    described = series.select(
+        number.alias("_number"), F.col("attribute_values").alias("_described")
+    )
+    lines = wanted.withColumn("_number", number).join(described, "_number").toArrow().to_pandas()
+    attributes = [name for name in given.attributes if name not in lines]
+    values = pd.DataFrame(map(json.loads, lines.pop("_described")), columns=attributes)
+    keys, figures = lines[list(given.keys)], lines.drop(columns=["_number", *given.keys])
+    rounded = figures.round(dict.fromkeys(ORDER_OUTCOMES, 2))
+    return pd.concat([keys, values, rounded], axis=1)
 
 
 def _latest_scorecard(scorecards: DataFrame, runs: list[dict[str, Any]]) -> str:

@@ -12,6 +12,8 @@ from shelfcast.data.frames import from_arrow, union_padded
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import Sales
 from shelfcast.data.sources import TableLike
+from shelfcast.data.timeline import Timeline
+from shelfcast.errors import InputError
 from shelfcast.output.encoding import decode, encode
 from shelfcast.output.store import Store, of_run
 from shelfcast.preparing.inputs import Inputs
@@ -55,6 +57,13 @@ def recall_inputs(
     if inputs is None or plan is None:
         return inputs
     return inputs.with_plan(reader, config, plan)
+
+
+def recall_timeline(store: Store, run_id: str) -> Timeline:
+    inputs = _read_inputs(store, run_id)
+    if inputs is None:
+        raise InputError(f"The output no longer has the inputs of run {run_id}. Run again.")
+    return inputs.sales.timeline
 
 
 def _read_inputs(store: Store, run_id: str) -> Inputs | None:

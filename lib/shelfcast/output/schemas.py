@@ -18,6 +18,14 @@ KEPT_SCORES = ("error", "naive_error", "wape")
 """Those that `series` has."""
 TOTAL_SCORES = ("wape", "naive_wape", "bias", "coverage")
 """Those that suit a total as well as a series."""
+ORDER_OUTCOMES = (
+    "risk_before",
+    "lost_before",
+    "risk_after",
+    "lost_after",
+    "stock_after",
+    "cover_after",
+)
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _INSTANT = pa.timestamp("us", "UTC")
@@ -71,6 +79,7 @@ RUN_TABLES = (
     "backtests",
     "totals",
     "lead_times",
+    "orders",
     "zero_runs",
     "audit",
     "scorecard",
@@ -82,6 +91,7 @@ RUN_TABLES = (
     "fits",
     "fit_series",
     "fit_totals",
+    "distributions",
     "inputs",
     "runs",
 )
@@ -113,6 +123,17 @@ class Schemas:
             "series_metrics": {"model": _TEXT, "weight": _NUMBER} | verdict | _SCORES,
             "totals": {"level": _TEXT} | summed | _SUMMED,
             "lead_times": {"lead_time": _COUNT} | stock,
+            "orders": {
+                **dict.fromkeys(("order", "packs"), _NUMBER),
+                "arrives": self.time,
+                **dict.fromkeys(("on_hand", "on_order", *ORDER_OUTCOMES), _NUMBER),
+                "order_note": _TEXT,
+            },
+            "distributions": {
+                "stored_moments": pa.binary(),
+                "stored_if_stocked": pa.binary(),
+                "stored_attributes": pa.list_(_TEXT),
+            },
             "zero_runs": {"cause": _TEXT} | span,
             "fit_series": {"best_model": _COUNT} | kept_scores,
             "series": {
@@ -137,7 +158,9 @@ class Schemas:
 def refuse_clashes(config: Config) -> None:
     """Keys and time keep their names in the output, so those must not be names of ours."""
     given = config.input
-    per_series = ["series", "series_metrics", "zero_runs", "fit_series"]
+    per_series = ["series", "series_metrics", "zero_runs", "fit_series", "distributions"]
+    if config.orders:
+        per_series.append("orders")
     if config.lead_time:
         per_series.append("lead_times")
     summed = [name for level in config.totals or () for name in level]

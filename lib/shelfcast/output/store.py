@@ -140,7 +140,12 @@ class Store:
         ]
         # In any other zone, Sail's `replaceWhere` fails on timestamps.
         spark = in_utc(self.spark) if is_sail(self.spark) else self.spark
-        frame = _marked(from_arrow(spark, pa.Table.from_pylist(plain, schema)).coalesce(1), run_id)
+        frame = from_arrow(spark, pa.Table.from_pylist(plain, schema)).coalesce(1)
+        self.replace_run(table, frame, run_id)
+
+    def replace_run(self, table: str, frame: DataFrame, run_id: str) -> None:
+        """Put these rows in place of any that the run has, in one commit."""
+        frame = _marked(frame, run_id)
         options = {"replaceWhere": f"run_id = '{run_id}'"}
         with self._naming_disk_faults(), self._turn(table):
             frame, merging = self._with_room(table, frame)

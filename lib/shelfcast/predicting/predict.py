@@ -11,7 +11,6 @@ from pyspark.sql.types import IntegralType
 
 from shelfcast.backtest.model_set import ModelSet
 from shelfcast.combine.blend import Blend
-from shelfcast.combine.fold import Fold
 from shelfcast.config import Config
 from shelfcast.data.frames import code, quoted, with_columns
 from shelfcast.engine.grouped import grouped_pass, stage_passes
@@ -100,7 +99,6 @@ class _Finisher:
         return to_chunks(tables)
 
     def _bucket(self, rows: pa.Table, layout: Layout) -> Bucket:
-        cutoffs = self.models.cutoffs
         origins = self.models.origins(layout.panel(rows))
         runs = {}
         for label in self.labels:
@@ -108,10 +106,7 @@ class _Finisher:
                 runs[label] = unpack_run(rows, layout.done[label], layout.task.horizon)
             else:
                 runs[label] = origins.run(self.models.by_label[label])
-        folds = [
-            Fold(cutoffs[i], [run.forecasts[i] for run in runs.values()], facts)
-            for i, facts in enumerate(origins.facts())
-        ]
+        folds = origins.folds(runs.values())
         life_cycle = origins.life_cycles[-1]
         return Bucket(rows, self.config, self.times, runs, folds, self.blends, life_cycle)
 
@@ -131,6 +126,7 @@ def _finisher(prepared: Prepared, fitted: FittedRun, reused: bool) -> _Finisher:
     wanted = {
         "archive": True,
         "series": True,
+        "distributions": True,
         "backtests": fitted.has_backtest and not reused,
         "model_forecasts": not reused,
         "series_metrics": not reused,

@@ -11,6 +11,7 @@ from shelfcast.combine.classes import CLASSES, classify
 from shelfcast.combine.distribution import Distribution
 from shelfcast.config import Config
 from shelfcast.models.base import Mark
+from shelfcast.output.distributions import pack_moments
 from shelfcast.output.schemas import KEPT_SCORES, SCORES
 from shelfcast.planning.lead_time import lead_time_demand, on_the_shelf
 from shelfcast.planning.life_cycle import STAGES
@@ -148,6 +149,17 @@ def lead_times(bucket: Bucket) -> Iterator[Columns]:
     }
 
 
+def distributions(bucket: Bucket) -> Iterator[Columns]:
+    stocked = on_the_shelf(bucket.forecast, bucket.life_cycle)
+    attributes = [bucket.rows[name].to_pylist() for name in bucket.config.input.attribute_columns]
+    yield {
+        "row": np.arange(len(bucket)),
+        "stored_moments": pack_moments(bucket.forecast.moments),
+        "stored_if_stocked": pack_moments(stocked.moments, bucket.life_cycle.silent),
+        "stored_attributes": list(zip(*attributes, strict=True)) or [[]] * len(bucket),
+    }
+
+
 TABLES: dict[str, Callable[[Bucket], Iterator[Columns]]] = {
     "archive": archive,
     "model_forecasts": model_forecasts,
@@ -157,6 +169,7 @@ TABLES: dict[str, Callable[[Bucket], Iterator[Columns]]] = {
     "fit_series": fit_series,
     "zero_runs": zero_runs,
     "lead_times": lead_times,
+    "distributions": distributions,
 }
 
 

@@ -34,7 +34,7 @@ def notes(
     grid: DataFrame, task: Task, counts: dict[str, int], changed: list[str], planned: bool
 ) -> Iterator[str]:
     if changed:
-        example = _example(grid.where(F.size("changed") > 0), task.keys)
+        example = example_series(grid.where(F.size("changed") > 0), task.keys)
         yield (
             f"{' and '.join(changed)} changed within {counts['changed_series']:,} series, such "
             f"as {example}. The latest value counts."
@@ -47,8 +47,8 @@ def notes(
     if 0 < counts["unseen_series"] < counts["series"]:
         yield (
             f"No sales are known for {count(counts['unseen_series'], 'series')}, such as "
-            f"{_example(grid.where('unseen'), task.keys)}. Each is forecast as a launch, from "
-            "similar series. If one is no launch, check its spelling."
+            f"{example_series(grid.where('unseen'), task.keys)}. Each is forecast as a launch, "
+            "from similar series. If one is no launch, check its spelling."
         )
 
 
@@ -66,10 +66,10 @@ def refuse_odd_lead_times(grid: DataFrame, config: Config) -> None:
         if not odd.isEmpty():
             raise InputError(
                 f"lead_time.{key}: '{name}' should be from {low} to {high} for every "
-                f"series, and is not for {_example(odd, config.input.key_columns)}."
+                f"series, and is not for {example_series(odd, config.input.key_columns)}."
             )
 
 
-def _example(series: DataFrame, keys: Mapping[str, str]) -> str:
+def example_series(series: DataFrame, keys: Mapping[str, str]) -> str:
     row = series.select("series", *keys).orderBy("series").take(1)[0]
     return ", ".join(f"{name}={row[key]}" for key, name in keys.items()) or "the only one"

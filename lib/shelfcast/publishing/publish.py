@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from shelfcast.fitting.fitted_run import FittedRun
+from shelfcast.ordering.table import orders_summary
 from shelfcast.output import schemas
 from shelfcast.output.inputs import write_inputs
 from shelfcast.output.live import Live, live_run, make_live, run_forecasts
 from shelfcast.output.past_runs import drop_stale_inputs
 from shelfcast.output.runs import Run
+from shelfcast.output.store import of_run
 from shelfcast.predicting.predict import Prediction
 from shelfcast.preparing.prepare import Prepared
 from shelfcast.publishing.gate import Gate, Previous
@@ -124,6 +126,9 @@ def _summary(
         **{name: run.record[name] for name in _RECORDED},
         "fit": fitted.provenance.age(prepared),
         "audit": prepared.audited.summary(),
+        "orders": orders_summary(of_run(run.store.read("orders"), run.id))
+        if run.config.orders
+        else None,
         "classes": {name: series for name, series in classes.items() if name != "all"},
         "models": [row for row in prediction.metrics if row["demand_class"] == "all"],
     }

@@ -51,6 +51,15 @@ def audit_line(audit: list[dict[str, Any]]) -> str:
     return f"Audit: {'; '.join(parts) or 'nothing in doubt'}"
 
 
+def orders_line(orders: dict[str, Any]) -> str:
+    line = f"Orders: {count(orders['units'], 'unit')} for {count(orders['lines'], 'series')}"
+    if orders["running_out"]:
+        line += f"; {orders['running_out']:,} will probably run out before an order can land"
+    if orders["without_stock_figure"]:
+        line += f"; {orders['without_stock_figure']:,} with no stock figure"
+    return line
+
+
 def shown(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
@@ -87,6 +96,7 @@ def summary_text(summary: dict[str, Any]) -> str:
         headline(summary),
         *data_lines(summary["counts"], summary["classes"], summary["frequency"]),
         audit_line(summary["audit"]),
+        *([orders_line(summary["orders"])] if summary["orders"] else []),
         "",
         table_text(headers, rows),
         "",

@@ -52,6 +52,15 @@ class Column:
         return found
 
     @property
+    def days(self) -> np.ndarray | None:
+        """For each distinct value, its day counted from 1970, if it clearly holds dates."""
+        if not isinstance(self.times, list) or not self.dated or len(self.times) < 2:
+            return None
+        texts = [re.sub(TIME_OF_DAY, "", text) for text in self.texts]
+        read = read_dates(dict.fromkeys(texts, 1), "time")
+        return np.array([read[text] for text in texts], "M8[D]").astype(int)
+
+    @property
     def ranks(self) -> np.ndarray:
         """Each row's place in time. Where its times cannot tell, the file's order does."""
         if not isinstance(self.times, list) or len(self.times) != len(self):

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shelfcast.calendars.country import likeliest_country
+from shelfcast.calendars.trade import Trade
 from shelfcast.data import periods
 from shelfcast.data.dates import Ambiguous
+from shelfcast.data.fiscal import fiscal_periods
 from shelfcast.errors import InputError
 from shelfcast.starter.columns import Column, combined, named
 
@@ -100,6 +103,7 @@ class _Guesser:
         self._attributes(keys)
         self._known(target, summed)
         self._gaps(keys, time, target, summed)
+        self._holidays(self.all[time], self.all[target])
         return self._periods(self.all[time], time, summed)
 
     def _unique_with(self, fixed: list[str]) -> list[str] | None:
@@ -185,6 +189,19 @@ class _Guesser:
             self.found.input["gaps"] = "unknown" if unknown else "zero"
             self.found.doubts["gaps"] = "some rows are absent: `zero` if none sold, else `unknown`"
 
+    def _holidays(self, time: Column, target: Column) -> None:
+        days, sold = time.days, target.numbers
+        if days is None or sold is None:
+            return
+        told = (time.codes >= 0) & ~np.isnan(sold)
+        if not told.any() or np.median(np.diff(np.unique(days))) > 1:
+            return
+        first, last = pd.to_datetime([days.min(), days.max()], unit="D").year
+        trade = Trade.of_totals(days[time.codes[told]], sold[told])
+        if country := likeliest_country(trade, range(first, last + 1)):
+            self.found.rest["features"] = {"holidays": [country]}
+            self.found.doubts["features"] = f"the public holidays of {country} fit the sales best"
+
     def _periods(self, column: Column, name: str, summed: bool) -> None:
         found = self.found
         if isinstance(column.times, Ambiguous):
@@ -210,8 +227,13 @@ def _frequency(column: Column) -> str:
     assert isinstance(column.times, list)
     if len(column) > 2 * len(column.times):
         return "hour"
+    stamps = np.array(column.times, "M8[s]")
+    if any(
+        fiscal_periods(stamps + np.timedelta64(days, "D"), np.ones(len(stamps))) for days in (0, 1)
+    ):
+        return "month"
     try:
-        name = periods.infer(np.array(column.times, "M8[s]")).name
+        name = periods.infer(stamps).name
     except InputError:
         return ""
     return name if name in (*_HORIZONS, "month") else "month"
