@@ -19,7 +19,7 @@ from shelfcast.data.frames import each_frame, union, unstaged
 from shelfcast.data.grid import unpacked
 from shelfcast.data.periods import Periods
 from shelfcast.data.timeline import Clock, Timeline
-from shelfcast.features.calendar import calendar_features
+from shelfcast.features.calendar import calendar_features, period_dates
 from shelfcast.models.base import Panel
 from shelfcast.models.task import Task
 from shelfcast.progress import Progress
@@ -139,13 +139,16 @@ def slow_history_features(y, spec, drivers):
     )
 
 
-def panel(y, horizon=7, seasons=(7,), ahead=None, groups=None, features=False, **settings):
+def panel(
+    y, horizon=7, seasons=(7,), ahead=None, groups=None, features=False, dated=False, **settings
+):
     """Daily series from Monday 1 January 2024, as a model gets them."""
     y = np.atleast_2d(np.asarray(y, float))
     first = int(Periods("day").index(np.array(["2024-01-01"], "M8[s]"))[0])
     timeline = Timeline(Periods("day"), Clock(pa.date32()), first, y.shape[1], horizon, seasons)
     checked = load(config(horizon, **settings))
-    task = Task.of(checked, seasons, calendar_features(timeline, settings.get("features", {})))
+    calendar = calendar_features(timeline, settings.get("features", {}))
+    task = Task.of(checked, seasons, calendar, dates=period_dates(timeline, {}) if dated else None)
     ahead = {name: np.asarray(values, np.float32) for name, values in (ahead or {}).items()}
     history = {}
     if features:

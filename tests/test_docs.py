@@ -29,7 +29,7 @@ def blocks(page, language):
 
 def test_the_config_reference_has_every_key_as_the_code_describes_it():
     names = "Config", "Input", "ModelSpec", "Backtest", "Features", "Holidays", "LeadTime"
-    names += ("LifeCycleRules",)
+    names += "Orders", "LifeCycleRules"
     expected = []
     for section in (getattr(sections, name) for name in names):
         for key, default, meaning in settings(section):
@@ -43,7 +43,15 @@ def test_the_config_reference_has_every_key_as_the_code_describes_it():
 
 def test_every_table_column_model_and_command_is_named():
     per_series = schemas.Schemas(load(config()), pa.date32())
-    tables = ["backtests", "series", "series_metrics", "totals", "lead_times", "zero_runs"]
+    tables = [
+        "backtests",
+        "series",
+        "series_metrics",
+        "totals",
+        "lead_times",
+        "zero_runs",
+        "orders",
+    ]
     columns = {name for table in tables for name in per_series.columns(table)} - {"time"}
     columns |= {
         n for each in vars(schemas).values() if isinstance(each, pa.Schema) for n in each.names

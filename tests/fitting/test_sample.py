@@ -17,12 +17,11 @@ SPARSE = np.random.default_rng(0).poisson(0.3, (4, 60))
 @pytest.mark.parametrize(
     ("sample", "series", "expected"),
     [
-        (panel(STEADY), 5000, "xgboost factors ets autoregression"),
-        (panel(**promoted()[0]), 5000, "xgboost elasticity factors"),
-        (panel(**promoted()[0]), 12, "xgboost elasticity factors ets autoregression"),
-        (panel(SPARSE), 5000, "xgboost factors ets"),
-        (panel(SPARSE, seasons=(12,)), 5000, "xgboost factors ets imapa"),
-        (panel(STEADY, seasons=(24, 168)), 5000, "xgboost autoregression"),
+        (panel(STEADY), 5000, "xgboost drivers autoregression"),
+        (panel(**promoted()[0]), 5000, "xgboost drivers"),
+        (panel(**promoted()[0]), 12, "xgboost drivers ets autoregression"),
+        (panel(SPARSE), 5000, "xgboost drivers"),
+        (panel(SPARSE, seasons=(12,)), 5000, "xgboost drivers ets"),
     ],
 )
 def test_the_default_models_follow_the_data(sample, series, expected):

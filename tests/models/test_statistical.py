@@ -103,8 +103,4 @@ def test_autoregression_follows_two_seasons_and_never_explodes():
 
 def test_elasticity_learns_what_a_promotion_does():
     arguments, truth = promoted()
-    found = attempt(MODELS["elasticity"](), panel(**arguments)).point
-    promo = arguments["ahead"]["known_0"][:, -7:] > 0
-    lift = (found / found.min(axis=1, keepdims=True))[promo]
-    assert_allclose(lift, 2, rtol=0.1)
-    assert abs(found.sum() / truth.sum() - 1) < 0.1
+    assert_allclose(attempt(MODELS["elasticity"](), panel(**arguments)).point, truth, rtol=0.1)

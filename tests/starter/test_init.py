@@ -1,5 +1,6 @@
 import json
 
+import holidays
 import jsonschema
 import numpy as np
 import pandas as pd
@@ -85,3 +86,10 @@ def test_the_published_schema_is_current_and_takes_short_forms():
     jsonschema.validate(config(keys="item", models=["ses"], features={"holidays": "GB"}), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(config(horizen=3), schema)
+
+
+def test_a_country_is_suggested_only_if_its_holidays_fit():
+    rows = sales(2, 2, days=730)
+    assert "features" not in guess(rows).rest
+    closed = rows["date"].isin(holidays.country_holidays("PL", years=[2024, 2025]))
+    assert guess(rows[~closed]).rest["features"] == {"holidays": ["PL"]}

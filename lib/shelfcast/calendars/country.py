@@ -29,6 +29,12 @@ def likeliest_country(trade: Trade, years: range) -> str | None:
         hits, misses = len(seen & odd), len(seen - odd)
         # Under the right calendar, about two holidays in three stand out.
         evidence = hits * np.log(0.65 / by_chance) + misses * np.log(0.35 / (1 - by_chance))
-        if evidence > most and sum(bool(each & odd) for each in holidays) >= _FEWEST_HOLIDAYS:
+        # Easter week is several holidays in many countries, and one occasion.
+        months = {_month(min(each & odd)) for each in holidays if each & odd}
+        if evidence > most and len(months) >= _FEWEST_HOLIDAYS:
             best, most = country, evidence
     return best
+
+
+def _month(day: int) -> int:
+    return np.datetime64(day, "D").item().month

@@ -52,7 +52,12 @@ class ShopCalendar:
         # The few that stay open are measured against all, which is no lift of their own.
         shut = trade.coverage([day.window for day in closing], plain | feasts | named).sum(axis=0)
         trade = replace(trade, index=np.where(shut > 0, np.nan, trade.index))
-        lifts = Search(trade, named, feasts, plain).lifts()
+        search = Search(trade, named, feasts, plain)
+        lifts = search.lifts()
+        # A storm bends the fitted season, and the days around it then seem to stand out.
+        if lifts and (odd := np.isin(trade.first_day, search.odd_days())).any():
+            trade = replace(trade, index=np.where(odd, np.nan, trade.index))
+            lifts = Search(trade, named, feasts, plain).lifts()
         return cls(list(lifts), list(lifts.values()), closing, country)
 
     def covered(self, windows: list[Window], dates: Dates, named: Events) -> np.ndarray:

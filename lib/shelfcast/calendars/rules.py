@@ -2,7 +2,7 @@
 
 import calendar
 from collections import defaultdict
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 
 import holidays
@@ -39,7 +39,7 @@ def feasts(years: range) -> Events:
     listed = holidays.country_holidays("SG", years=years, language="en_US", observed=False)
     for feast, names in _FEASTS.items():
         days = sorted(day for name in names for day in listed.get_named(name, "startswith"))
-        found[feast] = [day for day in days if day - pd.Timedelta(days=1) not in days]
+        found[feast] = [day for day in days if day - timedelta(days=1) not in days]
     return easters(years) | as_events(found)
 
 

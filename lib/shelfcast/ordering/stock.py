@@ -18,7 +18,7 @@ from shelfcast.progress import Progress
 
 _OPTIONAL_TERMS = ("pack_size", "minimum")
 # A comma that cannot be grouping thousands. Attributes are kept as the text they were.
-_DECIMAL_COMMA = r"^(0|\d+(?=,\d\d?$)),"
+_DECIMAL_COMMA = r"^(?:(0),(\d+)|(\d+),(\d\d?))$"
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class StockReader:
         cell = number = F.col(key)
         if value in self.config.input.attributes:
             cell = F.col(self.config.input.attribute_column(value))
-            number = F.regexp_replace(F.trim(cell), _DECIMAL_COMMA, "$1.").try_cast("double")
+            number = F.regexp_replace(F.trim(cell), _DECIMAL_COMMA, "$1$3.$2$4").try_cast("double")
         if key in _OPTIONAL_TERMS:
             default = float(Orders.model_fields[key].default)
             return F.when(cell.isNull(), default).otherwise(number)

@@ -64,9 +64,9 @@ class Factors(Drivers):
 
 
 class Elasticity(Drivers):
-    """`drivers` with only the prices and known columns."""
+    """`drivers` without the events."""
 
-    parts: Several[Part] = ("price", "known")
+    parts: Several[Part] = ("season", "price", "known")
 
     def check(self, config: Config) -> None:
         if not config.input.ahead_columns:
