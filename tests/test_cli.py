@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import yaml
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from shelfcast.cli import app
@@ -27,7 +28,7 @@ def test_a_config_fault_exits_2_without_spark_or_a_trace(tmp_path):
     assert done.stderr == "Error: There is no model 'xgbost'. Did you mean 'xgboost'?\n"
 
 
-@pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
+@pytest.mark.parametrize("name", [*get_command(app).commands])
 def test_every_help_has_an_example(name):
     assert f"Example: shelfcast {name}" in shelfcast(name, "--help").output
 

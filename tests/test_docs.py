@@ -6,6 +6,7 @@ import shlex
 import pyarrow as pa
 import pytest
 import yaml
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from shelfcast import config as sections
@@ -52,17 +53,18 @@ def test_every_table_column_model_and_command_is_named():
         "zero_runs",
         "orders",
     ]
+    tables += ["overrides", "effects"]
     columns = {name for table in tables for name in per_series.columns(table)} - {"time"}
     columns |= {
         n for each in vars(schemas).values() if isinstance(each, pa.Schema) for n in each.names
     }
-    commands = {command.callback.__name__ for command in app.registered_commands}
+    commands = set(get_command(app).commands)
     for page, names in {
         "tables": {*columns, *schemas.RUN_TABLES},
         "methods": set(MODELS),
         "runs": commands,
     }.items():
-        assert not names - set(re.findall(r"`(\w+)", text(f"docs/{page}.md")))
+        assert not names - set(re.findall(r"`([\w-]+)", text(f"docs/{page}.md")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

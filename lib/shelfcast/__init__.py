@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Any
 from shelfcast.errors import InputError
 
 if TYPE_CHECKING:
-    from shelfcast.api import build_features, check, fit, load, orders, predict, replay, run, score
+    from shelfcast.api import (
+        build_features,
+        check,
+        fit,
+        load,
+        orders,
+        predict,
+        replay,
+        run,
+        score,
+        what_if,
+    )
 
 __all__ = [
     "InputError",
@@ -18,6 +29,7 @@ __all__ = [
     "replay",
     "run",
     "score",
+    "what_if",
 ]
 
 

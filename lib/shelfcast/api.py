@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shelfcast.config import Config
@@ -11,12 +12,14 @@ from shelfcast.config.file import ConfigLike, load
 from shelfcast.errors import InputError
 from shelfcast.models.registry import build_models
 from shelfcast.output.schemas import refuse_clashes
+from shelfcast.session.locations import resolve
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from shelfcast.data.sources import TableLike
     from shelfcast.jobs import Job
+    from shelfcast.questions.what_if import Comparison
     from shelfcast.result import Result
 
 type Location = str | os.PathLike[str]
@@ -96,6 +99,20 @@ def score(
 ) -> list[dict[str, Any]]:
     """The rows of a scorecard for the output's published runs, against the config's history."""
     return _job(config, output=output, spark=spark, fitting=False).score()
+
+
+def what_if(
+    config: ConfigLike,
+    plan: TableLike | Location,
+    output: Location,
+    spark: SparkSession | None = None,
+    *,
+    quiet: bool = False,
+) -> Comparison:
+    """Units and revenue with the plan's cells in place of the live run's. Nothing is written."""
+    table = resolve(str(plan), Path.cwd()) if isinstance(plan, str | os.PathLike) else plan
+    job = _job(config, plan=table, output=output, spark=spark, quiet=quiet, fitting=False)
+    return job.what_if(table)
 
 
 def orders(

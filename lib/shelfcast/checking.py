@@ -23,6 +23,7 @@ from shelfcast.output.schemas import SCORECARD
 from shelfcast.output.store import Store
 from shelfcast.planning.zeros import screened
 from shelfcast.preparing.inputs import Sources
+from shelfcast.preparing.overrides import read_overrides
 from shelfcast.preparing.prepare import Prepared, prepare
 from shelfcast.progress import Progress
 from shelfcast.publishing.gate import Gate
@@ -75,6 +76,7 @@ def inspect(
         classes = sorted(codes.groupBy("code").count().collect())
         if config.orders:
             stock_reader(prepared, progress).positions()
+        read_overrides(prepared, progress)
         faults = Gate(prepared, None, progress.warn).history_faults()
     return {
         "first": timeline.name(0),

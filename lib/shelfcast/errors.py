@@ -39,3 +39,11 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 def count(number: float, noun: str) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{number:,.0f} {noun}{'' if number == 1 or noun.endswith('series') else 's'}"
+
+
+def amount(number: float | None) -> str:
+    """`1,234`, `12.3`, `0.12`."""
+    if number is None or number != number:
+        return "-"
+    decimals = 0 if abs(number) >= 100 else 1 if abs(number) >= 1 else 2
+    return f"{round(number, decimals) + 0:,.{decimals}f}".removesuffix(".0").removesuffix(".00")

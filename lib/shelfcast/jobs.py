@@ -14,6 +14,7 @@ from shelfcast import checking, pipeline
 from shelfcast.config import Config
 from shelfcast.data.frames import union, unstaged
 from shelfcast.data.read import Reader
+from shelfcast.data.sources import TableLike
 from shelfcast.errors import InputError
 from shelfcast.models.base import Model
 from shelfcast.ordering.again import order_again
@@ -26,6 +27,8 @@ from shelfcast.preparing.inputs import Inputs, Sources
 from shelfcast.preparing.prepare import prepare
 from shelfcast.progress import Progress
 from shelfcast.publishing.publish import Policy
+from shelfcast.questions.stored_run import StoredRun
+from shelfcast.questions.what_if import Comparison, WhatIf
 from shelfcast.result import Result
 from shelfcast.session.choice import find_session
 from shelfcast.session.differences import is_classic, is_local
@@ -66,7 +69,7 @@ class Job:
         history = given.history if sources.history is None else sources.history
         plan = given.plan if sources.plan is None else sources.plan
         with progress.step("starting"):
-            tables = [history, plan, *given.join, config.features.events]
+            tables = [history, plan, *given.join, config.features.events, config.overrides]
             if config.orders:
                 tables += [config.orders.stock, config.orders.receipts]
             spark = spark or find_session(tables, output)
@@ -109,6 +112,9 @@ class Job:
 
     def orders(self) -> dict[str, Any]:
         return order_again(self._store, self.config, self.progress)
+
+    def what_if(self, plan: TableLike) -> Comparison:
+        return WhatIf(StoredRun.find(self._store), self.config).compare(plan, self.progress)
 
     def replay(self) -> dict[str, Any]:
         return checking.replay(self.spark, self.config, self.sources, self.models, self.progress)

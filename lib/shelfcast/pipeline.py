@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from shelfcast.data.read import Reader
 from shelfcast.errors import InputError
-from shelfcast.fitting.fit import fit, with_newcomers
+from shelfcast.fitting.fit import fit, with_newcomers, with_rivals
 from shelfcast.fitting.fitted_run import FittedRun, SavedFit
 from shelfcast.models.base import Model
 from shelfcast.ordering.stock import stock_reader
@@ -19,6 +19,7 @@ from shelfcast.output.runs import Run
 from shelfcast.output.subject import refuse_other_keys, refuse_other_subject
 from shelfcast.predicting.predict import Prediction, predict
 from shelfcast.preparing.inputs import Inputs
+from shelfcast.preparing.overrides import read_overrides
 from shelfcast.preparing.prepare import Prepared, prepare
 from shelfcast.publishing.gate import Gate
 from shelfcast.publishing.publish import Policy, publish
@@ -35,9 +36,10 @@ class Finished:
 def forecast(run: Run, read: Read, models: dict[str, Model], policy: Policy) -> Finished:
     """A whole run."""
     prepared = _read_and_prepare(run, read, policy)
-    stock = _read_stock(run, prepared)
+    stock, overrides = _read_stock(run, prepared), read_overrides(prepared, run.progress)
+    prepared = with_rivals(prepared, models, run.progress)
     fitted, sample = fit(prepared, models, run.given_id, run.saved_network, run.progress)
-    prediction = predict(prepared, fitted, run.progress, sample)
+    prediction = predict(prepared, fitted, overrides, run.progress, sample)
     prediction = _with_orders(prediction, stock, prepared, fitted)
     summary = publish(run, prepared, fitted, prediction, policy)
     return Finished(summary, fitted.saved())
@@ -48,9 +50,9 @@ def forecast_again(
 ) -> Finished:
     """A run with an earlier fit: no training, and no backtest."""
     prepared = _read_and_prepare(run, read, policy)
-    stock = _read_stock(run, prepared)
-    fitted = _restore(run, prepared, saved)
-    prediction = predict(prepared, fitted, run.progress, earlier=scores)
+    stock, overrides = _read_stock(run, prepared), read_overrides(prepared, run.progress)
+    prepared, fitted = _restore(run, prepared, saved)
+    prediction = predict(prepared, fitted, overrides, run.progress, earlier=scores)
     prediction = _with_orders(prediction, stock, prepared, fitted)
     summary = publish(run, prepared, fitted, prediction, policy)
     return Finished(summary, fitted.saved())
@@ -61,8 +63,9 @@ def forecast_frame(
 ) -> DataFrame:
     """The same, but only the forecasts are written, and they never go live."""
     prepared = _read_and_prepare(run, read, Policy(go_live=False))
-    fitted = _restore(run, prepared, saved)
-    prediction = predict(prepared, fitted, run.progress, earlier=scores)
+    overrides = read_overrides(prepared, run.progress)
+    prepared, fitted = _restore(run, prepared, saved)
+    prediction = predict(prepared, fitted, overrides, run.progress, earlier=scores)
     run.wrote = True
     run.store.write_run("archive", prediction.tables["archive"], run.id)
     run.store.write_run("audit", prepared.audit_table(), run.id)
@@ -94,8 +97,9 @@ def _read_and_prepare(run: Run, read: Read, policy: Policy) -> Prepared:
     return prepared
 
 
-def _restore(run: Run, prepared: Prepared, saved: SavedFit) -> FittedRun:
-    return with_newcomers(saved.restored(prepared), prepared, run.progress)
+def _restore(run: Run, prepared: Prepared, saved: SavedFit) -> tuple[Prepared, FittedRun]:
+    prepared = replace(prepared, rivals=saved.rivals)
+    return prepared, with_newcomers(saved.restored(prepared), prepared, run.progress)
 
 
 def _read_stock(run: Run, prepared: Prepared) -> DataFrame | None:

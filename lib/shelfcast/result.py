@@ -22,11 +22,15 @@ from shelfcast.output.store import Store, of_run
 from shelfcast.preparing.inputs import Inputs, Sources
 from shelfcast.preparing.prepare import history_of
 from shelfcast.progress import Progress
+from shelfcast.questions.explain import explanation
+from shelfcast.questions.selection import Selection
+from shelfcast.questions.stored_run import StoredRun
 from shelfcast.report.charts import band, forecast_chart
 from shelfcast.report.page import stored_page
 from shelfcast.report.summary import summary_text
 
 if TYPE_CHECKING:
+    import pandas as pd
     from plotly.graph_objects import Figure
 
 
@@ -110,6 +114,15 @@ class Result:
     ) -> Inputs:
         plan = self._sources.plan if plan is None else plan
         return Sources(history, plan, as_of, self._fit.provenance.start).read(reader, self.config)
+
+    def explain(self, *keys: object, **named: object) -> "pd.DataFrame":
+        """The parts of the forecast in units, with a row per future period.
+
+        Give a series' keys in the config's order. For a total, give fewer, or name keys and
+        attributes. The frame's `attrs["summary"]` says it in words.
+        """
+        run = StoredRun.find(self._store, self.run_id)
+        return explanation(run, Selection.of(self.config.input, keys, named))
 
     def plot(self, *keys: object) -> "Figure":
         """A Plotly figure of one series, named by its keys in the config's order."""

@@ -92,6 +92,12 @@ def _mend(block: Block, row: int, finding: Finding) -> None:
     elif kind == "absurd":
         values[price][:] = np.nan
     else:
-        low, high = (bound.item() for bound in price_range(block.past(price)[[row]]))
-        far = is_far(values[price], low, high)
-        values[price][far] = values[price][far].clip(low / _MARGIN, high * _MARGIN)
+        values[price][:] = held_near_range(values[price][None], block.past(price)[[row]])[0]
+
+
+def held_near_range(planned: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """Planned prices, with those that are far from all of a series' past ones brought near."""
+    low, high = (bound.reshape(-1, 1) for bound in price_range(past))
+    return np.where(
+        is_far(planned, low, high), planned.clip(low / _MARGIN, high * _MARGIN), planned
+    )

@@ -7,7 +7,8 @@ from typing import Self
 from shelfcast.backtest.cutoffs import Calendars
 from shelfcast.backtest.fitted_model import FittedModel
 from shelfcast.backtest.folds import Origins
-from shelfcast.models.base import Model, Panel, Predictor
+from shelfcast.models.base import EACH_SERIES, Model, Panel, Predictor
+from shelfcast.models.drivers.model import Drivers, FittedDrivers
 from shelfcast.models.trees.newcomers import Newcomers
 
 
@@ -19,6 +20,8 @@ class ModelSet:
     newcomers: Predictor | None
     """For series with no history."""
     calendars: Calendars = field(default_factory=dict)
+    explainer: FittedDrivers | None = None
+    """Tells the parts of the live forecast, if any model looks ahead."""
 
     def origins(self, panel: Panel) -> Origins:
         return Origins(panel, self.cutoffs, self.newcomers, self.calendars)
@@ -29,7 +32,13 @@ class ModelSet:
         models = [fitted.model for fitted in self.by_label.values()]
         if self.newcomers is not None:
             models.append(Newcomers())
+        if self.explainer is not None:
+            models.append(Drivers(parts=self.explainer.terms.parts))
         return models
+
+    @property
+    def needs_whole_groups(self) -> bool:
+        return any(model.unit not in (None, EACH_SERIES) for model in self.models)
 
     @property
     def on_driver(self) -> list[str]:

@@ -367,6 +367,8 @@ class Config(Section):
     """Asks for the `lead_times` table."""
     orders: Orders | None = None
     """Asks for the `orders` table."""
+    overrides: str | None = None
+    """A table of the planner's own numbers, for any series or total."""
     life_cycle: LifeCycleRules = LifeCycleRules()
     """When a series counts as new, and when as ended."""
     predecessors: dict[str, str] = Field(default_factory=dict)

@@ -92,7 +92,8 @@ def _anchored(config: Config, folder: Path) -> Config:
     }
     if isinstance(features.events, str):
         features = features.model_copy(update={"events": resolve(features.events, folder)})
-    changes = {"input": given.model_copy(update=paths), "features": features}
+    changes: dict[str, Any] = {"input": given.model_copy(update=paths), "features": features}
+    changes["overrides"] = config.overrides and resolve(config.overrides, folder)
     if orders := config.orders:
         tables = {"stock": orders.stock, "receipts": orders.receipts}
         found = {key: table and resolve(table, folder) for key, table in tables.items()}

@@ -70,7 +70,7 @@ def fill_ahead(
     """Fill one column in place. With `unsold`, a period has no row because nothing sold."""
     if column.shut_when_blank:
         values = block.values[name]
-        values[np.isnan(values) & (block.values["lines"] > 0) & _told(block, column)] = 0
+        values[np.isnan(values) & (block.values["copies"] > 0) & _told(block, column)] = 0
     past, future = block.past(name), block.future(name)
     present = ~np.isnan(past) if column.kind == "price" else block.past("lines") > 0
     usual = column.usual_ahead(past, recent, week, future.shape[1])

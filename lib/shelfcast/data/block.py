@@ -75,7 +75,7 @@ class Block:
             "unknown": (begun & unknown).sum(axis=1),
             "zeros": (y == 0).sum(axis=1),
             "unplanned": (~planned).sum(axis=1) * plan_needed,
-            "in_plan": planned.any(axis=1),
+            "in_plan": (self.future("copies") > 0).any(axis=1),
             "unseen": unknown.all(axis=1),
             "last_seen": pa.array(last_seen, pa.int32(), mask=~present.any(axis=1)),
         }

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterable
 from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from shelfcast.session.differences import hash_of, send_table
+
+_SHORT_LIST = 100
 
 type Stage = Callable[[DataFrame | Iterable[DataFrame]], DataFrame]
 """Keeps a frame, whole or in slices, so that it can be read more than once."""
@@ -36,6 +39,14 @@ def code(columns: Iterable[str]) -> Column:
 def from_arrow(spark: SparkSession, table: pa.Table) -> DataFrame:
     """A frame in which timestamps with no zone stay clock times, whatever Spark's own zone."""
     return send_table(spark, table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+
+
+def with_numbers(frame: DataFrame, numbers: np.ndarray) -> DataFrame:
+    """The rows whose `series` is one of these. A short list lets the engine skip most of a file."""
+    if len(numbers) <= _SHORT_LIST:
+        return frame.where(F.col("series").isin(numbers.tolist()))
+    wanted = from_arrow(frame.sparkSession, pa.table({"series": numbers}))
+    return frame.join(wanted, "series", "left_semi")
 
 
 def divide(top: Column, bottom: Column) -> Column:

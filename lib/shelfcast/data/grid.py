@@ -71,6 +71,7 @@ class Grid:
 
         `y` is NaN where demand is unknown, and over the horizon. The columns known ahead are NaN
         where no row gives them. `lines` counts the rows, and `copies` how often each is there.
+        That is 0 where only a plan's row for many series gives the cell.
         """
         types = {"series": "long", "period": "array<int>"} | self._lists | COUNT_TYPES
         types |= {"returns": "long"} | self.describer.types
@@ -90,17 +91,20 @@ class Grid:
         line = hash_of(*(F.col(name) for name in ("time", "y", *given.ahead_columns)))
         lines = F.count("*").cast("int")
         in_pairs = F.when(F.bit_xor("line") == 0, 2).otherwise(1)
+        copies = F.when(F.min("line") == F.max("line"), lines).otherwise(in_pairs)
+        if "general" in rows.columns:
+            copies = F.when(F.bool_and("general"), 0).otherwise(copies)
         sums = [
             _demand(given).alias("y"),
             lines.alias("lines"),
-            F.when(F.min("line") == F.max("line"), lines).otherwise(in_pairs).alias("copies"),
+            copies.alias("copies"),
             F.count_if(F.col("y") < 0).cast("int").alias("returns"),
             *(_price(name).alias(name) for name in given.prices),
             *((F.max if name in text else F.avg)(name).alias(name) for name in given.known_columns),
         ]
         if self.days is not None:
             sums.append(F.collect_set(F.when(~F.col("planned"), F.col("day"))).alias("days"))
-        coded = {name: _text_code(name) for name in text}
+        coded = {name: text_code(name) for name in text}
         return rows.withColumns(coded | {"line": line}).groupBy("series", "period").agg(*sums)
 
     def _packed(self, cells: pa.Table) -> pa.Table:
@@ -157,7 +161,7 @@ def _price(name: str) -> Column:
     )
 
 
-def _text_code(name: str) -> Column:
+def text_code(name: str) -> Column:
     """A number for each word, which is 0 for the words that say that nothing is on."""
     word = F.col(name)
     number = F.pmod(hash_of(word), F.lit(_TEXT_CODES))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -11,7 +12,8 @@ from pyspark.sql import types as T
 from shelfcast.config import Input
 from shelfcast.data import reshape
 from shelfcast.data.cells import Kind, typed
-from shelfcast.data.frames import Stage, column, unstaged, with_columns
+from shelfcast.data.frames import Stage, column, folded, unstaged, with_columns
+from shelfcast.data.scopes import UNTIL, given_as, scope
 from shelfcast.data.sources import Source, TableLike, open_source, pinned, spark_faults
 from shelfcast.errors import InputError, suggest
 
@@ -31,19 +33,42 @@ class Reader:
         kinds: dict[str, Kind] = dict.fromkeys(given.known, "any")
         return self._read(table, "history", roles, kinds, optional=())
 
-    def plan(self, table: TableLike, history: DataFrame) -> Source:
-        """The plan, typed like the history. It may leave out attributes."""
+    def plan(self, table: TableLike, history: DataFrame, whole: bool = True) -> Source:
+        """The plan, typed like the history. Unless `whole`, it need not have every column."""
         given = self.given
         planned = {
             k: name for k, name in given.ahead_columns.items() if name not in given.unplanned
         }
-        roles = given.group_columns | {"time": given.time} | planned
         text = text_columns(history, given.known_columns)
         kinds: dict[str, Kind] = {
             name: "flag" for ours, name in given.known_columns.items() if ours not in text
         }
-        optional = set(given.attributes) - {*given.keys, *planned.values()}
-        return _typed_like(self._read(table, "plan", roles, kinds, optional), history)
+        return self.scoped(table, "plan", planned, kinds, history, () if whole else planned)
+
+    def scoped(
+        self,
+        table: TableLike,
+        role: str,
+        values: dict[str, str],
+        kinds: dict[str, Kind],
+        series: DataFrame,
+        optional: Collection[str],
+    ) -> Source:
+        """A table whose rows may leave out keys, and may hold for a range of periods."""
+        given = self.given
+        roles = given.group_columns | {"time": given.time} | values
+        needed = {given.time, *(name for ours, name in values.items() if ours not in optional)}
+        if UNTIL not in roles.values():
+            roles, kinds = roles | {UNTIL: UNTIL}, kinds | {UNTIL: "time"}
+        source = self._read(table, role, roles, kinds, set(roles.values()) - needed)
+        frame = source.frame
+        lacking = [name for name in (*given.group_columns, UNTIL) if name not in frame.columns]
+        frame = with_columns(frame, dict.fromkeys(lacking, F.lit(None).cast("string")))
+        written = {given_as(name): _as_given(name, frame, series) for name in given.group_columns}
+        written[UNTIL] = F.col(UNTIL).try_cast(frame.schema["time"].dataType)
+        source = replace(source, frame=frame.withColumns(written))
+        _refuse_misnamed_scopes(source, [roles.get(name, name) for name in lacking], given)
+        return _typed_like(source, series)
 
     def by_series(
         self, table: TableLike, role: str, columns: dict[str, str], series: DataFrame
@@ -78,7 +103,8 @@ class Reader:
         needed = set(given.derive)
         if role != "history":
             needed &= set(roles.values()) - {*optional, *source.frame.columns}
-        if role in ("history", "plan"):
+        has_keys = set(given.keys) <= {*frame.columns, *given.derive}
+        if role == "history" or (role == "plan" and has_keys):
             frame = self._joined(frame, roles)
         frame = self._computed(frame, kinds, source, condition, needed)
         for name in roles.values():
@@ -91,7 +117,9 @@ class Reader:
         kinds = {name: kind for name, kind in kinds.items() if name in roles.values()}
         frame = typed(frame, kinds, given, source.separator, self.days)
         columns = [_as_role(frame, name, ours) for ours, name in roles.items()]
-        return replace(source, frame=frame.select(*columns))
+        used = {*roles.values(), *_mentioned(source.frame.columns, given.derive.values())}
+        unused = [name for name in source.frame.columns if name not in used and name[:1] != "_"]
+        return replace(source, frame=frame.select(*columns), unused=tuple(unused))
 
     def _joined(self, frame: DataFrame, roles: dict[str, str]) -> DataFrame:
         for location in self.given.join:
@@ -125,6 +153,28 @@ class Reader:
                         raise
         with spark_faults("input.filter does not work"):
             return _analysed(frame.where(condition)) if condition else frame
+
+
+def _as_given(name: str, frame: DataFrame, series: DataFrame) -> Column:
+    """As text, spelt as the history's type would spell it, if it can have that type."""
+    like = _like(name, frame.schema[name].dataType, series.schema[name].dataType)
+    text = F.coalesce(like.cast("string"), F.col(name).cast("string"))
+    return F.when(F.trim(text) != "", text)
+
+
+def _refuse_misnamed_scopes(source: Source, lacking: list[str], given: Input) -> None:
+    """A row would hold for too many series, if the column that narrows it were not read."""
+    if not source.unused:
+        return
+    has_every_key = not set(lacking) & set(given.keys)
+    for name in [UNTIL] if has_every_key else lacking:
+        for near in get_close_matches(folded(name), map(folded, source.unused), 1, 0.7):
+            raise InputError(f"{source.name} has a column '{near}'. Should that be '{name}'?")
+    if given.keys and not source.frame.where(scope(given) == "every series").isEmpty():
+        raise InputError(
+            f"{source.name} has a row with no key or attribute, which would hold for every series. "
+            f"If that is meant, remove the columns that are not read: {', '.join(source.unused)}."
+        )
 
 
 def _typed_like(source: Source, history: DataFrame) -> Source:
@@ -162,14 +212,16 @@ def text_columns(frame: DataFrame, names: Iterable[str]) -> set[str]:
 def _as_role(frame: DataFrame, name: str, ours: str) -> Column:
     """A column under our name for it, in the type that its role needs."""
     kind, value = frame.schema[name].dataType, column(name)
-    if ours == "time":
+    if ours == UNTIL and isinstance(kind, T.NullType):
+        return value.cast("string").alias(ours)
+    if ours in ("time", UNTIL):
         return _as_time(value, kind, name).alias(ours)
     if isinstance(kind, T.ArrayType | T.MapType | T.StructType | T.BinaryType):
         raise InputError(f"Column '{name}' holds {kind.simpleString()}, not plain values.")
     if ours.startswith("key"):
         return value.alias(ours)
     numeric = isinstance(kind, T.NumericType | T.BooleanType | T.NullType)
-    if ours.startswith("attribute") or (ours.startswith("known") and not numeric):
+    if ours.startswith(("attribute", "reason")) or (ours.startswith("known") and not numeric):
         return value.cast("string").alias(ours)
     if not numeric:
         raise InputError(f"Column '{name}' holds {kind.simpleString()}, not numbers.")

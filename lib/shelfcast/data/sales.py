@@ -16,13 +16,16 @@ from shelfcast.data import periods
 from shelfcast.data.dates import read_dates
 from shelfcast.data.fiscal import FiscalPeriods, fiscal_periods
 from shelfcast.data.frames import from_arrow, union_padded
+from shelfcast.data.plans import is_wide, spelt_out
 from shelfcast.data.predecessors import with_inherited, without_inherited
 from shelfcast.data.read import Reader
+from shelfcast.data.scopes import UNTIL, given_as, lacks_a_key
 from shelfcast.data.sources import Source, TableLike, spark_faults
 from shelfcast.data.timeline import Start, Timeline, find_clock
 from shelfcast.errors import InputError, count
 
 MAX_VALUE = 1e18
+MAX_RANGES = 2_000_000
 _MOST_LISTED = 10_000
 
 
@@ -98,23 +101,62 @@ def with_plan(sales: Sales, reader: Reader, config: Config, plan: TableLike) -> 
 
 
 def _and_planned(sales: Sales, reader: Reader, plan: TableLike) -> Sales:
-    given, timeline = reader.given, sales.timeline
-    source = reader.plan(plan, sales.rows)
-    survey = _Survey.of(source, given)
-    period = _periods(survey, given, timeline)
-    past, warnings = period <= timeline.origin, sales.warnings
-    if past.any():
-        first, last = timeline.names(np.array([period.min(), period[past].max()]))
-        rows = count(survey.rows[past].sum(), "row")
-        warnings += (f"The plan has {rows} from {first} to {last}, before the horizon.",)
-    planned = survey.placed(period, ~past & (period < timeline.end)).drop("time")
+    timeline, source = sales.timeline, reader.plan(plan, sales.rows)
+    planned, past, notes = planned_rows(source, sales.rows, reader, timeline)
     return replace(
         sales,
         rows=union_padded(sales.rows, planned),
         planned=True,
         plan_expired=bool(past.any() and past.all()),
-        warnings=warnings,
+        warnings=(*sales.warnings, *notes),
     )
+
+
+def planned_rows(
+    source: Source, known: DataFrame, reader: Reader, timeline: Timeline
+) -> tuple[DataFrame, np.ndarray, list[str]]:
+    """A plan's rows within the horizon, which of its times have passed, and any warnings."""
+    given = reader.given
+    survey = _Survey.of(_by_their_ends(source), given)
+    period = _periods(survey, given, timeline)
+    past, notes = period <= timeline.origin, []
+    if past.any():
+        first, last = timeline.names(np.array([period.min(), period[past].max()]))
+        rows = count(survey.rows[past].sum(), "row")
+        notes.append(f"The plan has {rows} from {first} to {last}, before the horizon.")
+    planned = survey.placed(period, ~past & (period < timeline.end))
+    if source.frame.where(is_wide(given)).isEmpty():
+        return (
+            planned.drop("time", "start", UNTIL, *map(given_as, given.group_columns)),
+            past,
+            notes,
+        )
+    if source.unused:
+        notes.append(f"The plan has columns that are not read: {', '.join(source.unused)}.")
+    wide = with_ranges(replace(source, frame=source.frame.where(is_wide(given))), given, timeline)
+    plain = planned.where(~is_wide(given))
+    return spelt_out(wide, plain, known, reader, timeline, source.name), past, notes
+
+
+def _by_their_ends(source: Source) -> Source:
+    """With `start` for the time as given, and with the end of each range as `time`."""
+    end = F.when(F.col("time").isNotNull(), F.coalesce(UNTIL, "time"))
+    return replace(source, frame=source.frame.withColumns({"start": F.col("time"), "time": end}))
+
+
+def with_ranges(source: Source, given: Input, timeline: Timeline) -> DataFrame:
+    """The rows of a table that has `until`, each with its first `period` and its `last`."""
+    for row in source.frame.where(F.col(UNTIL) < F.col("time")).take(1):
+        raise InputError(f"{source.name} has a row from {row.time} until {row[UNTIL]}, before it.")
+    ends = with_periods(_by_their_ends(source), given, timeline).withColumnRenamed("period", "last")
+    # By way of the driver, since Spark Connect refuses a query that is nested much deeper.
+    rows = ends.drop("time").withColumnRenamed("start", "time").limit(MAX_RANGES + 1).toArrow()
+    if len(rows) > MAX_RANGES:
+        raise InputError(
+            f"{source.name} has over {MAX_RANGES:,} rows for several series or periods."
+        )
+    starts = from_arrow(ends.sparkSession, rows)
+    return with_periods(replace(source, frame=starts), given, timeline)
 
 
 def with_periods(source: Source, given: Input, timeline: Timeline) -> DataFrame:
@@ -211,6 +253,9 @@ def _slot(frame: DataFrame) -> Column:
 def _faults(frame: DataFrame, given: Input) -> dict[str, Column]:
     needed = {"time": given.time} | given.key_columns
     faults = {f"no value in column '{name}'": F.col(ours).isNull() for ours, name in needed.items()}
+    for ours, name in given.key_columns.items():
+        if given_as(ours) in frame.columns:  # It may be blank, but not of another type.
+            faults[f"no value in column '{name}'"] &= ~lacks_a_key(given)
     types = dict(frame.dtypes)
     for ours, name in ({"y": given.target} | given.ahead_columns).items():
         if types.get(ours) == "double":

@@ -44,6 +44,8 @@ class Source:
     separator: str = ","
     steady: bool = True
     """Whether it is cheap to scan again, and gives the same rows each time."""
+    unused: tuple[str, ...] = ()
+    """The table's columns that have no role."""
 
 
 def open_source(

@@ -15,6 +15,7 @@ from shelfcast.engine.packing import to_bytes
 from shelfcast.engine.series import SeriesTable
 from shelfcast.features.history import history_since, with_history
 from shelfcast.features.price import relative_prices
+from shelfcast.features.rivals import Rivals
 from shelfcast.session.differences import slices
 
 # Roughly how many columns it takes to build one feature.
@@ -36,14 +37,16 @@ def in_slices(series: SeriesTable, columns: int) -> list[DataFrame]:
     return sliced(series.frame, "series", count)
 
 
-def with_relative_prices(series: SeriesTable, config: Config, stage: Stage) -> SeriesTable:
+def with_relative_prices(
+    series: SeriesTable, config: Config, stage: Stage, rivals: Rivals
+) -> SeriesTable:
     """These compare series, so they are built for all at once."""
     prices = list(config.input.prices)
     if not prices:
         return series
     parts = in_slices(series, _PRICE_COLUMNS * len(prices))
     priced = relative_prices(
-        [cells_of(part, prices) for part in parts], series.frame, config, stage
+        [cells_of(part, prices) for part in parts], series.frame, config, stage, rivals
     )
     names = tuple(name for name in priced[0].columns if name not in ("series", "period", *prices))
     numbers = series.count * series.layout.end * len(names) // len(parts)

@@ -63,6 +63,17 @@ def stage_passes(passes: Iterable[DataFrame], stage: Stage) -> DataFrame:
         return stage(passes)
 
 
+def collected_pass(series: SeriesTable, work: BucketWork, carried: Sequence[Column]) -> pa.Table:
+    """The work's rows on the driver, which does the work itself if it is one bucket's."""
+    series = series.serving(work.models.models)
+    if series.count * _cells(series.layout, work.models) > _BUCKET_CELLS:
+        with warnings.catch_warnings(action="ignore"):
+            return pa.concat_tables(part.toArrow() for part in grouped_pass(series, work, carried))
+    series = _with_features(series, work.models)
+    rows = series.frame.select(*series.layout.columns, *carried).toArrow()
+    return work(rows.sort_by("series"), series.layout) if len(rows) else work.schema.empty_table()
+
+
 def driver_pass(series: SeriesTable, work: BucketWork) -> Iterator[DataFrame]:
     """The same on the driver, a bucket at a time."""
     series = _with_features(series.serving(work.models.models), work.models)

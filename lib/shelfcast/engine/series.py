@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.data.block import flat
+from shelfcast.data.frames import with_numbers
 from shelfcast.engine.packing import right_aligned, run_columns, unpack_features
 from shelfcast.models.base import Mark, Model, Panel
 from shelfcast.models.task import Task
@@ -43,7 +44,8 @@ class Layout:
         layout = self
         # Beside a model that has run already, the others must tell where they are blind.
         if not self.done and not any(model.uses_ahead for model in models):
-            layout = replace(layout, drivers=())
+            prices = tuple(name for name in self.drivers if name in self.task.prices)
+            layout = replace(layout, drivers=prices)  # For the revenue.
         if not any(model.uses_relative_prices for model in models):
             layout = replace(layout, relative_prices=())
         if not any(model.uses_history for model in models):
@@ -123,6 +125,10 @@ class SeriesTable:
             return None
         frame = self.frame.where(F.col("series") >= sample.below)
         return replace(self, frame=frame, count=self.count - sample.count)
+
+    def only(self, numbers: np.ndarray) -> Self:
+        """The series that have these numbers."""
+        return replace(self, frame=with_numbers(self.frame, numbers), count=len(numbers))
 
     def serving(self, models: Iterable[Model]) -> Self:
         return replace(self, layout=self.layout.serving(models))

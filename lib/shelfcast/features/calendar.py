@@ -12,7 +12,7 @@ import pandas as pd
 from shelfcast.config import Holidays
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError, suggest
-from shelfcast.features.dates import Dates, Events, Regions
+from shelfcast.features.dates import Dates, Events, Regions, event_feature
 
 # Each field, with the length in days of the cycle that it repeats over.
 _CYCLES = {
@@ -98,8 +98,7 @@ def _event_features(
         touched = _periods_touched(timeline, days)
         everything.append(touched)
         inside = touched[(touched >= 0) & (touched < timeline.end)]
-        slug = re.sub(r"\W+", "_", name.lower().replace("'", "")).strip("_")
-        features[f"event_{slug}"] += np.bincount(inside, minlength=timeline.end)
+        features[event_feature(name)] += np.bincount(inside, minlength=timeline.end)
     marks = np.concatenate([[-np.inf], np.unique(np.concatenate(everything)), [np.inf]])
     distances = {
         "to_event": marks[np.searchsorted(marks, periods)] - periods,

@@ -1,5 +1,6 @@
 """Where a run's periods and its named events lie among the days. A day is a number, from 1970."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -12,6 +13,12 @@ type Events = dict[str, np.ndarray]
 
 def as_events(dates: Mapping[str, Iterable[date]]) -> Events:
     return {name: np.array(sorted(set(days)), "M8[D]").astype(int) for name, days in dates.items()}
+
+
+def event_feature(event: str) -> str:
+    """The name of the calendar's column that counts it."""
+    slug = re.sub(r"\W+", "_", event.lower().replace("'", "")).strip("_")
+    return f"event_{slug}"
 
 
 @dataclass(frozen=True)

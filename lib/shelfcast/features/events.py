@@ -66,11 +66,15 @@ def _in_place(calendars: Sequence[Holidays], place: str | None) -> list[Holidays
 
 
 def _event_table(reader: Reader, location: str) -> dict[str, tuple[date, ...]]:
-    # An event table reads as a plan whose key is the event.
+    # An event table reads as a table of series whose key is the event.
     style = reader.given.model_dump(include={"encoding", "date_format"})
     given = Input(keys=("event",), time="date", target="_none", **style)
     empty = reader.spark.createDataFrame([], "key_0 string")
-    rows = Reader(reader.spark, given, unstaged).plan(location, empty).frame
+    rows = (
+        Reader(reader.spark, given, unstaged)
+        .by_series(location, "events", {"time": "date"}, empty)
+        .frame
+    )
     dated = rows.select("key_0", F.col("time").try_cast("date").alias("day")).distinct().collect()
     if any(None in row for row in dated):
         raise InputError(f"Every row of {location} needs an `event` and a `date`.")

@@ -19,9 +19,11 @@ from shelfcast.engine.model_runs import collect_backtest, with_backtest
 from shelfcast.engine.series import SeriesTable
 from shelfcast.errors import count
 from shelfcast.fitting.fitted_run import FittedRun, Provenance
+from shelfcast.fitting.rivals import learn_rivals
 from shelfcast.fitting.tuning import Trial, tune
 from shelfcast.models.base import Model, Panel, Predictor
 from shelfcast.models.defaults import default_models
+from shelfcast.models.drivers.model import Drivers, FittedDrivers
 from shelfcast.models.trees.models import Xgboost
 from shelfcast.models.trees.newcomers import Newcomers
 from shelfcast.planning.zeros import screened
@@ -56,11 +58,13 @@ def fit(
     chosen = models or default_models(sample.panel.until(cuts[0]), prepared.series.count)
     calendars = _calendars(chosen, sample, cuts)
     trained, trials = _train(chosen, sample, cuts, calendars, saved_network)
-    model_set = ModelSet(trained, cuts, _newcomers(sample), calendars)
+    model_set = ModelSet(
+        trained, cuts, _newcomers(sample), calendars, _explainer(trained, sample, calendars)
+    )
     provenance = Provenance.of(prepared, run_id, cuts)
     if len(cuts) == 1:
         blend = equal_blend(len(trained), config.quantiles)
-        return FittedRun(provenance, model_set, [blend], trials), None
+        return FittedRun(provenance, model_set, [blend], prepared.rivals, trials), None
 
     size = _BLEND_CELLS // (config.horizon * len(cuts))
     with progress.step("backtesting a sample"):
@@ -70,7 +74,18 @@ def fit(
         if not models and prepared.series.besides(tested):
             model_set, backtest = _without_idle_models(model_set, backtest, prepared, progress)
         blends = _blends(backtest, prepared)
-    return FittedRun(provenance, model_set, blends, trials), tested
+    return FittedRun(provenance, model_set, blends, prepared.rivals, trials), tested
+
+
+def with_rivals(prepared: Prepared, models: dict[str, Model], progress: Progress) -> Prepared:
+    """They come before the rest of the fit, since a feature is built from them."""
+    config = prepared.config
+    wanted = not models or any(model.uses_relative_prices for model in models.values())
+    if not (wanted and config.input.price):
+        return prepared
+    first, *_ = cutoffs(prepared.timeline.length, config.horizon, config.backtest.folds)
+    with progress.step("finding rival items"):
+        return replace(prepared, rivals=learn_rivals(prepared, first))
 
 
 def with_newcomers(fitted: FittedRun, prepared: Prepared, progress: Progress) -> FittedRun:
@@ -105,7 +120,9 @@ class _Sample:
 
     @cached_property
     def panel(self) -> Panel:
-        users = [*self.users, Newcomers()] if self.has_launches else self.users
+        users = [*self.users, Newcomers()] if self.has_launches else [*self.users]
+        if any(model.uses_ahead for model in self.users):
+            users.append(Drivers())
         with self.progress.step("sampling"):
             series = self.prepared.series_for(users)
             layout = series.layout
@@ -122,7 +139,7 @@ class _Sample:
     def to_backtest(self, models: ModelSet, size: int) -> SeriesTable:
         """About `size` series, from those that have their features already if they are enough."""
         series = self.prepared.series_for(models.models)
-        if any(model.unit in series.layout.task.groups.values() for model in models.models):
+        if models.needs_whole_groups:
             size = series.count  # A sample would split the groups.
         if self.fetched and self.fetched.count >= min(size, series.count):
             series = self.fetched
@@ -167,6 +184,20 @@ def _train(
         else:
             fitted[label] = FittedModel(model, [model] * len(cuts))
     return fitted, trials
+
+
+def _explainer(
+    trained: dict[str, FittedModel], sample: _Sample, calendars: Calendars
+) -> FittedDrivers | None:
+    """The run's own `drivers` or, if it has none and looks ahead, one that is fitted for this."""
+    if not calendars:
+        return None
+    for each in trained.values():
+        if isinstance(each.trained, FittedDrivers) and each.trained.terms.parts == Drivers().parts:
+            return each.trained
+    with sample.progress.step("training drivers, for explanations"):
+        found = fit_pooled(Drivers(), sample.panel, [max(calendars)], calendars=calendars).trained
+    return found if isinstance(found, FittedDrivers) else None
 
 
 def _newcomers(sample: _Sample) -> Predictor | None:

@@ -13,8 +13,11 @@ from shelfcast.config import Config
 from shelfcast.data.sales import shrinkage
 from shelfcast.data.timeline import Start, Timeline
 from shelfcast.errors import InputError, count
+from shelfcast.features.rivals import Rivals
 from shelfcast.fitting.tuning import Trial
 from shelfcast.models.base import Model, Predictor
+from shelfcast.models.drivers.model import FittedDrivers
+from shelfcast.models.task import Task
 from shelfcast.preparing.prepare import Prepared
 
 # The settings that a fit depends on. The others may change from one prediction to the next.
@@ -144,20 +147,24 @@ class SavedFit:
     blend: Blend
     newcomers: Predictor | None
     calendar: LearnedCalendar | None
+    rivals: Rivals
+    explainer: FittedDrivers | None
 
     def restored(self, prepared: Prepared) -> "FittedRun":
         """For the prepared data's origin, with no backtest."""
         self.provenance.check_data(prepared)
+        return self.at(prepared.timeline.origin, prepared.task)
+
+    def at(self, origin: int, task: Task) -> "FittedRun":
         models = {}
         for label, saved in self.models.items():
             predictor = saved.model if saved.exported is None else saved.exported
             if saved.exported is not None and not isinstance(saved.exported, NotFitted):
-                predictor = saved.model.restore(saved.exported, prepared.task)
+                predictor = saved.model.restore(saved.exported, task)
             models[label] = FittedModel(saved.model, [predictor])
-        origin = prepared.timeline.origin
         calendars = {origin: self.calendar} if self.calendar else {}
-        model_set = ModelSet(models, (origin,), self.newcomers, calendars)
-        return FittedRun(self.provenance, model_set, [self.blend])
+        model_set = ModelSet(models, (origin,), self.newcomers, calendars, self.explainer)
+        return FittedRun(self.provenance, model_set, [self.blend], self.rivals)
 
 
 @dataclass(frozen=True)
@@ -166,6 +173,7 @@ class FittedRun:
     models: ModelSet
     blends: list[Blend]
     """One for each of the models' cut-offs."""
+    rivals: Rivals
     trials: list[Trial] = field(default_factory=list)
 
     @property
@@ -182,4 +190,5 @@ class FittedRun:
             models[label] = SavedModel(fitted.model, exported)
         blend = replace(self.blends[-1], model_errors=[])
         calendar = self.models.calendars.get(self.models.cutoffs[-1])
-        return SavedFit(self.provenance, models, blend, self.models.newcomers, calendar)
+        newcomers, explainer = self.models.newcomers, self.models.explainer
+        return SavedFit(self.provenance, models, blend, newcomers, calendar, self.rivals, explainer)

@@ -7,9 +7,9 @@ from shelfcast.data.frames import cached_stage
 from shelfcast.data.read import Reader
 from shelfcast.errors import InputError
 from shelfcast.ordering.stock import StockReader
-from shelfcast.ordering.table import orders_summary, orders_table, stored_series
-from shelfcast.output.fits import read_fit
-from shelfcast.output.inputs import recall_timeline
+from shelfcast.ordering.table import orders_summary, orders_table
+from shelfcast.output.distributions import stored_series
+from shelfcast.output.fits import read_fit, read_periods
 from shelfcast.output.past_runs import config_of, find_run
 from shelfcast.output.store import Store, of_run
 from shelfcast.progress import Progress
@@ -27,10 +27,12 @@ def order_again(store: Store, config: Config, progress: Progress) -> dict[str, A
                 f"{config.setting(path)}. `shelfcast run` forecasts anew."
             )
     errors = read_fit(store, run_id).blend.errors
-    timeline = recall_timeline(store, run_id)
+    timeline = read_periods(store, run_id).timeline
     distributions = of_run(store.read("distributions"), run_id)
     with progress.step("ordering"), caching(store.spark) as cache:
-        series = stored_series(distributions, config).drop("stored_moments", "stored_if_stocked")
+        series = stored_series(distributions, config.input).select(
+            "series", *config.input.group_columns
+        )
         reader = Reader(store.spark, config.input, cached_stage(cache))
         positions = StockReader(reader, config, series, timeline, progress.warn).positions()
         store.replace_run(

@@ -14,24 +14,12 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from shelfcast.combine.distribution import Distribution, ErrorModel
 from shelfcast.config import Config
 from shelfcast.data.block import flat
-from shelfcast.data.frames import code, column
 from shelfcast.data.timeline import Timeline
-from shelfcast.output.distributions import unpack_moments
+from shelfcast.output.distributions import stored_series, unpack_moments
 from shelfcast.output.schemas import ORDER_OUTCOMES, Schemas
 from shelfcast.planning.orders import decide_orders
 from shelfcast.predicting.arrow import as_table, spark_schema
 from shelfcast.session.differences import cores
-
-
-def stored_series(distributions: DataFrame, config: Config) -> DataFrame:
-    """The rows of `distributions`, under our names for the number, the keys and the attributes."""
-    given = config.input
-    keys = [column(name).alias(ours) for ours, name in given.key_columns.items()]
-    attributes = [
-        F.col("stored_attributes")[i].alias(ours) for i, ours in enumerate(given.attribute_columns)
-    ]
-    rows = distributions.select(*keys, *attributes, "stored_moments", "stored_if_stocked")
-    return rows.withColumn("series", code(given.key_columns))
 
 
 def orders_table(
@@ -42,7 +30,7 @@ def orders_table(
     timeline: Timeline,
 ) -> DataFrame:
     given = config.input
-    moments = stored_series(distributions, config).select(
+    moments = stored_series(distributions, given).select(
         "series", "stored_moments", "stored_if_stocked"
     )
     rows = positions.join(moments, "series")

@@ -1,11 +1,16 @@
-"""Each series' forecast as a distribution, kept so that orders need no model to be run again."""
+"""Each series' forecast as a distribution, with its parts, so that later commands run no model."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from shelfcast.combine.moments import Moments
+from shelfcast.config import Input
+from shelfcast.data.frames import code, column
 from shelfcast.engine.packing import from_bytes, to_bytes
 
 _BY_STEP, _FLAGS = ("mean", "spread", "disagreement"), ("signed", "whole")
@@ -26,3 +31,61 @@ def unpack_moments(rows: pa.ChunkedArray | pa.Array) -> Moments:
     parts = dict(zip((*_BY_STEP, *_BY_SERIES), by_step + by_series, strict=True))
     parts |= {name: parts[name] > 0 for name in _FLAGS}
     return Moments(point=parts["mean"], **parts)
+
+
+DETAILS = ("stored_mean", "stored_details", "stored_backtest")
+
+
+@dataclass(frozen=True)
+class Details:
+    """Arrays (series, step), for explanations and comparisons."""
+
+    mean: np.ndarray
+    price: np.ndarray
+    """NaN with none, like `last_year`."""
+    last_year: np.ndarray
+    override: np.ndarray
+    """What the planner added."""
+    parts: np.ndarray
+    """(series, part, step)"""
+    backtest: np.ndarray
+    """(series, fold, step): the means from earlier origins."""
+
+    @property
+    def revenue(self) -> np.ndarray:
+        return self.mean * self.price
+
+    def packed(self) -> dict[str, pa.Array | np.ndarray]:
+        each = np.arange(len(self.mean) + 1)
+        rest = np.stack([self.price, self.last_year, self.override], axis=1)
+        return {
+            "stored_units": self.mean.sum(axis=1),
+            "stored_revenue": self.revenue.sum(axis=1),
+            "stored_mean": to_bytes(self.mean, each),
+            "stored_details": to_bytes(np.hstack([rest, self.parts], dtype=np.float32), each),
+            "stored_backtest": to_bytes(self.backtest.astype(np.float32), each),
+        }
+
+    @classmethod
+    def unpacked(cls, rows: pa.Table | pa.RecordBatch) -> Self:
+        mean = from_bytes(rows["stored_mean"], float).reshape(len(rows), -1)
+
+        def by_step(name: str) -> np.ndarray:
+            numbers = from_bytes(rows[name], np.float32)
+            return numbers.reshape(len(rows), numbers.size // mean.size, mean.shape[1])
+
+        rest = by_step("stored_details").astype(float)
+        return cls(
+            mean, rest[:, 0], rest[:, 1], rest[:, 2], rest[:, 3:], by_step("stored_backtest")
+        )
+
+
+def stored_series(distributions: DataFrame, given: Input) -> DataFrame:
+    """The rows of `distributions`, under our names for the number, the keys and the attributes."""
+    keys = [column(name).alias(ours) for ours, name in given.key_columns.items()]
+    attributes = [
+        F.col("stored_attributes")[i].alias(ours) for i, ours in enumerate(given.attribute_columns)
+    ]
+    stored = [name for name in distributions.columns if name.startswith("stored_")]
+    rows = distributions.select(*keys, *attributes, *stored).drop("stored_attributes")
+    return rows.withColumn("series", code(given.key_columns))

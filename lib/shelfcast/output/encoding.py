@@ -54,10 +54,12 @@ def _encoded(value: Any, arrays: list[np.ndarray]) -> Any:
             return ["array", kept(value)]
         case bytes():
             return ["bytes", kept(np.frombuffer(value, np.uint8))]
-        case list() | tuple() if kind in (list, tuple):
+        case list() | tuple() | frozenset() if kind in (list, tuple, frozenset):
             return [kind.__name__, [_encoded(part, arrays) for part in value]]
         case dict() if all(isinstance(key, str) for key in value):
             return ["dict", each(value)]
+        case dict():
+            return ["pairs", _encoded(list(value.items()), arrays)]
         case pd.DataFrame():
             return ["frame", each({column: value[column].to_numpy() for column in value})]
         case pa.DataType():
@@ -86,6 +88,10 @@ def _decoded(encoded: Any, arrays: list[np.ndarray]) -> Any:
             return [_decoded(part, arrays) for part in content]
         case "tuple":
             return tuple(_decoded(part, arrays) for part in content)
+        case "frozenset":
+            return frozenset(_decoded(part, arrays) for part in content)
+        case "pairs":
+            return dict(_decoded(content, arrays))
         case "dict":
             return content
         case "frame":

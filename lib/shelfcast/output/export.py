@@ -2,7 +2,8 @@
 
 import json
 import os
-from itertools import chain
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,14 @@ from pyspark.sql import functions as F
 from shelfcast.config import Input
 from shelfcast.data.frames import code, quoted
 from shelfcast.errors import InputError, suggest
+from shelfcast.output.excel import Sheet, write_workbook
 from shelfcast.output.live import run_forecasts
 from shelfcast.output.past_runs import config_of, find_run, list_runs
 from shelfcast.output.schemas import ORDER_OUTCOMES
 from shelfcast.output.store import Store, of_run
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
-_OF_THE_FIT = ("backtests", "model_forecasts", "series_metrics", "trials")
-_SHEET_ROWS = 1_048_576
+_OF_THE_FIT = ("backtests", "model_forecasts", "series_metrics", "trials", "effects")
 
 
 def export(store: Store, path: Path, table: str, run_id: str | None, wide: str | None) -> int:
@@ -52,25 +53,25 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
         frame = _order_sheet(rows, of_run(tables["series"], run["run_id"]), given)
     else:
         frame = rows.toArrow().to_pandas()
-    order = ["level", *given.group_columns.values(), "model", "origin", given.time]
+    order = ["level", *given.group_columns.values(), "model", "driver", "origin", given.time]
     order = [name for name in dict.fromkeys(order) if name in frame]
     frame = frame.sort_values(order, kind="stable")
     if wide:
         if given.time not in frame or wide not in frame.select_dtypes("number"):
             raise InputError(f"'{table}' has no column '{wide}' of numbers by period.")
         frame = _across(frame, order[:-1], given.time, wide)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    write_file(frame, path, table)
+    return len(frame)
+
+
+def write_file(frame: pd.DataFrame, path: Path, table: str) -> None:
+    with written_whole(path) as partial:
         if path.suffix.lower() == ".parquet":
             frame.to_parquet(partial, index=False)
         elif path.suffix.lower() == ".xlsx":
-            _write_workbook(frame, partial)
+            write_workbook([Sheet(table, frame)], partial)
         else:  # The byte-order mark tells Excel that this is UTF-8.
             _defused(frame).to_csv(partial, index=False, encoding="utf-8-sig")
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error}") from None
-    return len(frame)
 
 
 def _order_sheet(orders: DataFrame, series: DataFrame, given: Input) -> pd.DataFrame:
@@ -105,26 +106,15 @@ def _across(frame: pd.DataFrame, names: list[str], time: str, value: str) -> pd.
     return spread.set_axis(spread.columns.astype(str), axis=1).reset_index()
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
-    """Typed cells read the same in every locale, and text in them is never run."""
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    if len(frame) >= _SHEET_ROWS:
-        raise InputError(f"{len(frame):,} rows are too many for Excel. Try --wide, or a CSV.")
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str) and not getattr(value, "tzinfo", None):
-            return None if pd.isna(value) else value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
-        text.data_type = "s"
-        return text
-
-    for row in chain([frame.columns], frame.itertuples(index=False)):
-        sheet.append([cell(value) for value in row])
-    book.save(path)
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """A place to write to, which takes the file's name only once it is complete."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error}") from None
 
 
 def _defused(frame: pd.DataFrame) -> pd.DataFrame:

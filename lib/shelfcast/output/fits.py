@@ -6,12 +6,14 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from shelfcast.data.timeline import Timeline
+from shelfcast.errors import InputError
 from shelfcast.fitting.fitted_run import SavedFit, unusable_fit
 from shelfcast.output import schemas
 from shelfcast.output.encoding import NotPlainData, decode, encode
 from shelfcast.output.store import Store, of_run
 
-_FIT_FORMAT = 2
+_FIT_FORMAT = 3
 """Raise it when a stored fit would mean something else to the code."""
 
 
@@ -30,8 +32,26 @@ class BacktestScores:
     """The rows of `fit_totals`."""
 
 
-def write_fit(store: Store, run_id: str, fit: SavedFit) -> None:
+@dataclass(frozen=True)
+class RunPeriods:
+    timeline: Timeline
+    folds: tuple[int, ...]
+    """The cut-offs of the run's own backtest."""
+
+
+def read_periods(store: Store, run_id: str) -> RunPeriods:
+    table = store.find("fits")
+    if table is not None and "periods" in table.columns:
+        for row in of_run(table, run_id).select("periods", "period_arrays").dropna().collect():
+            return decode(row.periods, bytes(row.period_arrays))
+    raise InputError(
+        f"Run {run_id} is from an earlier version, and lacks what this needs. Run again."
+    )
+
+
+def write_fit(store: Store, run_id: str, fit: SavedFit, periods: RunPeriods) -> None:
     row: dict[str, Any] = {"version": _version()}
+    row["periods"], row["period_arrays"] = encode(periods)
     try:
         row["description"], row["arrays"] = encode(fit)
     except NotPlainData as error:

@@ -1,6 +1,8 @@
 """The output's own copy of a run's history and plan, so that later commands need no other file."""
 
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -13,10 +15,12 @@ from shelfcast.data.read import Reader
 from shelfcast.data.sales import Sales
 from shelfcast.data.sources import TableLike
 from shelfcast.data.timeline import Timeline
+from shelfcast.engine.series import SeriesTable
 from shelfcast.errors import InputError
 from shelfcast.output.encoding import decode, encode
 from shelfcast.output.store import Store, of_run
 from shelfcast.preparing.inputs import Inputs
+from shelfcast.preparing.prepare import Prepared
 from shelfcast.session.differences import hash_of
 
 _TABLE = "inputs"
@@ -24,8 +28,9 @@ _TABLE = "inputs"
 _MOST_VERSIONS_BACK = 60
 
 
-def write_inputs(store: Store, run_id: str, inputs: Inputs) -> None:
-    """The checked rows, and one more row that describes them."""
+def write_inputs(store: Store, run_id: str, prepared: Prepared) -> None:
+    """The checked rows with one more that describes them, and then a row per prepared series."""
+    inputs, series = prepared.inputs, prepared.series
     sales = inputs.sales
     # Only whether two rows have the same time matters from here on.
     rows = sales.rows.withColumn("time", hash_of(F.col("time")))
@@ -34,13 +39,17 @@ def write_inputs(store: Store, run_id: str, inputs: Inputs) -> None:
         "sales": {key: value for key, value in vars(sales).items() if key != "rows"},
         "calendar": inputs.calendar,
         "dates": inputs.dates,
+        "layout": series.layout,
+        "series": series.count,
         "columns": dict(zip(rows.columns, stored_names, strict=True)),
     }
     described["sales"] |= {"dated_ahead": [], "warnings": ()}
     text, arrays = encode(described)
     description = from_arrow(store.spark, pa.table({"description": [text], "arrays": [arrays]}))
     both = union_padded(rows.toDF(*stored_names), description)
-    store.write_run(_TABLE, both, run_id)
+    kept = [*prepared.task.groups, *series.layout.columns]
+    grid = series.frame.select(*(F.col(name).alias(f"grid_{name}") for name in kept))
+    store.write_run(_TABLE, [both, grid], run_id)
 
 
 def _stored_name(name: str, rows: DataFrame) -> str:
@@ -59,22 +68,44 @@ def recall_inputs(
     return inputs.with_plan(reader, config, plan)
 
 
-def recall_timeline(store: Store, run_id: str) -> Timeline:
-    inputs = _read_inputs(store, run_id)
-    if inputs is None:
+@dataclass(frozen=True)
+class StoredSeries:
+    """A run's series as its models saw them."""
+
+    series: SeriesTable
+    timeline: Timeline
+    rows: DataFrame
+    """The checked rows, whose columns show the types that a plan must have."""
+
+
+def recall_series(store: Store, run_id: str) -> StoredSeries:
+    if (found := _read(store, run_id)) is None:
         raise InputError(f"The output no longer has the inputs of run {run_id}. Run again.")
-    return inputs.sales.timeline
+    own, described = found
+    layout, sales = described["layout"], _inputs(own, described).sales
+    names = [*layout.task.groups, *layout.columns]
+    grid = own.where("grid_series IS NOT NULL")
+    grid = grid.select(*(F.col(f"grid_{name}").alias(name) for name in names))
+    periods = F.sequence(F.lit(layout.end) - F.size("y"), F.lit(layout.end - 1))
+    series = SeriesTable(grid.withColumn("period", periods), layout, described["series"])
+    return StoredSeries(series, sales.timeline, sales.rows)
 
 
 def _read_inputs(store: Store, run_id: str) -> Inputs | None:
+    found = _read(store, run_id)
+    return found and _inputs(*found)
+
+
+def _read(store: Store, run_id: str) -> tuple[DataFrame, dict[str, Any]] | None:
     table = store.find(_TABLE)
     if table is None:
         return None
     own = of_run(table, run_id)
     found = own.where("description IS NOT NULL").select("description", "arrays").collect()
-    if not found:
-        return None
-    described = decode(found[0].description, bytes(found[0].arrays))
+    return (own, decode(found[0].description, bytes(found[0].arrays))) if found else None
+
+
+def _inputs(own: DataFrame, described: dict[str, Any]) -> Inputs:
     columns = [F.col(stored).alias(name) for name, stored in described["columns"].items()]
     rows = own.where("period IS NOT NULL").select(columns)
     return Inputs(Sales(rows, **described["sales"]), described["calendar"], described["dates"])

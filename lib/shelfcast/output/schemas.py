@@ -63,11 +63,14 @@ TRIALS = pa.schema(
 SCORECARD = pa.schema(
     {"level": _TEXT, "step": _COUNT, "series": _TEXT, "rows": _COUNT, "missed": _NUMBER}
     | _SUMMED
-    | {"through": _TEXT}
+    | {"through": _TEXT, "model_wape": _NUMBER}
 )
 REPORT_DATA = pa.schema({"data": _JSON})
 NETWORKS = pa.schema({"model": _TEXT, "description": _TEXT, "weights": pa.binary()})
-FITS = pa.schema({"version": _TEXT, "description": _JSON, "arrays": pa.binary(), "obstacle": _TEXT})
+FITS = pa.schema(
+    {"version": _TEXT, "description": _JSON, "arrays": pa.binary(), "obstacle": _TEXT}
+    | {"periods": _JSON, "period_arrays": pa.binary()}
+)
 
 # Every table but `forecasts` keeps its rows by run.
 RUN_TABLES = (
@@ -80,6 +83,8 @@ RUN_TABLES = (
     "totals",
     "lead_times",
     "orders",
+    "overrides",
+    "effects",
     "zero_runs",
     "audit",
     "scorecard",
@@ -129,7 +134,22 @@ class Schemas:
                 **dict.fromkeys(("on_hand", "on_order", *ORDER_OUTCOMES), _NUMBER),
                 "order_note": _TEXT,
             },
+            "overrides": {
+                "time": self.time,
+                **dict.fromkeys(("model_forecast", "model_mean", "forecast", "mean"), _NUMBER),
+                **dict.fromkeys(("override", "reason"), _TEXT),
+            },
+            "effects": {
+                **dict.fromkeys(("driver", "measure"), _TEXT),
+                **dict.fromkeys(("effect", "low", "high"), _NUMBER),
+                "basis": _TEXT,
+            },
             "distributions": {
+                "stored_units": _NUMBER,
+                "stored_revenue": _NUMBER,
+                "stored_mean": pa.binary(),
+                "stored_details": pa.binary(),
+                "stored_backtest": pa.binary(),
                 "stored_moments": pa.binary(),
                 "stored_if_stocked": pa.binary(),
                 "stored_attributes": pa.list_(_TEXT),
@@ -161,6 +181,8 @@ def refuse_clashes(config: Config) -> None:
     per_series = ["series", "series_metrics", "zero_runs", "fit_series", "distributions"]
     if config.orders:
         per_series.append("orders")
+    if config.overrides:
+        per_series.append("overrides")
     if config.lead_time:
         per_series.append("lead_times")
     summed = [name for level in config.totals or () for name in level]

@@ -1,5 +1,6 @@
 """The forecasts of one bucket of series, from which the rows of every table are made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +14,14 @@ from shelfcast.combine.fold import Fold
 from shelfcast.combine.metrics import METRICS, Sums, interval_sums
 from shelfcast.combine.weights import NO_MODEL
 from shelfcast.config import Config
+from shelfcast.engine.packing import from_bytes
+from shelfcast.explaining.effects import Words
+from shelfcast.explaining.parts import Explanation, explain
+from shelfcast.models.drivers.model import FittedDrivers
 from shelfcast.output.schemas import SCORES
+from shelfcast.planning.lead_time import on_the_shelf
 from shelfcast.planning.life_cycle import LifeCycle
+from shelfcast.planning.overrides import CHANGE, no_changes, overridden
 
 BLEND = "blend"
 
@@ -42,6 +49,11 @@ class Bucket:
     """One for each fold."""
     life_cycle: LifeCycle
     """As of the live origin."""
+    explainer: FittedDrivers | None
+    words: Words | None
+    """None if effects are not wanted."""
+    overrides: Sequence[tuple[str, str]]
+    """The title and the reason of each."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -77,8 +89,32 @@ class Bucket:
         return self.blends[-1].weights.given(self.live, self.best_models)
 
     @cached_property
-    def forecast(self) -> Distribution:
+    def model_forecast(self) -> Distribution:
+        """Before the planner's overrides."""
         return self.blends[-1].forecast(self.live, self.weights)
+
+    @cached_property
+    def forecast(self) -> Distribution:
+        return self._overridden(self.model_forecast)
+
+    @cached_property
+    def if_stocked(self) -> Distribution:
+        """With each series that may be out of stock now as if it were not."""
+        return self._overridden(on_the_shelf(self.model_forecast, self.life_cycle))
+
+    def _overridden(self, forecast: Distribution) -> Distribution:
+        return overridden(forecast, self.changes) if self.overrides else forecast
+
+    @cached_property
+    def changes(self) -> np.ndarray:
+        found, packed = no_changes((len(self), self.config.horizon)), self.rows["changes"]
+        named = packed.is_valid().to_numpy()
+        found[named] = from_bytes(packed, CHANGE).reshape(-1, self.config.horizon)
+        return found
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        return explain(self.explainer, self.life_cycle.panel, self.model_forecast.mean, self.words)
 
     @cached_property
     def tested(self) -> dict[str, list[Tested]]:

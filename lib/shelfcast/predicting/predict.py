@@ -1,35 +1,39 @@
 """One grouped pass runs the models on each bucket, and finishes the rows of every table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import IntegralType
 
 from shelfcast.backtest.model_set import ModelSet
-from shelfcast.combine.blend import Blend
-from shelfcast.config import Config
-from shelfcast.data.frames import code, quoted, with_columns
+from shelfcast.data.frames import code, from_arrow, quoted, with_columns
+from shelfcast.data.grid import text_code
 from shelfcast.engine.grouped import grouped_pass, stage_passes
 from shelfcast.engine.model_runs import with_driver_models
-from shelfcast.engine.packing import unpack_run
-from shelfcast.engine.series import Layout, SeriesTable
+from shelfcast.engine.packing import to_bytes
+from shelfcast.engine.series import SeriesTable
 from shelfcast.errors import InputError, count
+from shelfcast.explaining.effects import Words
 from shelfcast.fitting.fitted_run import FittedRun
+from shelfcast.models.arrays import codes_in
+from shelfcast.models.drivers.model import FittedDrivers
 from shelfcast.output.fits import BacktestScores
 from shelfcast.output.schemas import KEPT_SCORES, Schemas
+from shelfcast.planning.overrides import changes
 from shelfcast.predicting import metrics
-from shelfcast.predicting.arrow import as_table, chunk_schema, from_chunks, to_chunks
-from shelfcast.predicting.bucket import BLEND, Bucket
-from shelfcast.predicting.rows import TABLES
+from shelfcast.predicting.arrow import from_chunks
+from shelfcast.predicting.bucket import BLEND
+from shelfcast.predicting.finisher import PARTS, SUMS, Finisher
+from shelfcast.predicting.means import model_means
 from shelfcast.predicting.totals import Totals
+from shelfcast.preparing.overrides import Overrides
 from shelfcast.preparing.prepare import Prepared
 from shelfcast.progress import Progress
-
-_SUMS, _PARTS = "metric_sums", "total_parts"
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Prediction:
 def predict(
     prepared: Prepared,
     fitted: FittedRun,
+    overrides: Overrides,
     progress: Progress,
     sample: SeriesTable | None = None,
     earlier: BacktestScores | None = None,
@@ -49,19 +54,20 @@ def predict(
     """`sample` has series whose forecasts `fit` made. `earlier` comes with a stored fit."""
     if earlier and not fitted.has_backtest:
         earlier = replace(earlier, series=None, totals=None)
-    finisher = _finisher(prepared, fitted, reused=earlier is not None)
+    finisher = _finisher(prepared, fitted, overrides, reused=earlier is not None)
     with progress.step("forecasting"):
-        passes = [
-            _pass(series, finisher, prepared, earlier)
-            for series in _series(prepared, fitted.models, sample)
-        ]
+        parts = _series(prepared, fitted.models, sample)
+        if overrides.rows:
+            changed = _changes(overrides, parts, prepared, fitted, earlier)
+            parts = [series.joined(changed, series.layout) for series in parts]
+        passes = [_pass(series, finisher, prepared, earlier) for series in parts]
         chunks = stage_passes(chain.from_iterable(passes), prepared.stage)
         frames = {name: from_chunks(chunks, name, kind) for name, kind in finisher.tables.items()}
         seconds = {label: each.seconds for label, each in fitted.models.by_label.items()}
-        rows = metrics.metric_rows(frames.pop(_SUMS), [*seconds], prepared.config.metric, seconds)
+        rows = metrics.metric_rows(frames.pop(SUMS), [*seconds], prepared.config.metric, seconds)
     _judge_models(rows, progress)
     if finisher.totals:
-        sums = finisher.totals.summed(frames.pop(_PARTS), earlier.totals if earlier else None)
+        sums = finisher.totals.summed(frames.pop(PARTS), earlier.totals if earlier else None)
         frames["totals"] = finisher.totals.calibrated(sums)
         if fitted.has_backtest:
             frames["fit_totals"] = finisher.totals.backtest(sums)
@@ -73,53 +79,9 @@ def predict(
     return Prediction(tables, rows)
 
 
-@dataclass(frozen=True)
-class _Finisher:
-    """The work on each bucket."""
-
-    models: ModelSet
-    """Those whose forecasts the bucket does not have yet."""
-    labels: Sequence[str]
-    blends: list[Blend]
-    config: Config
-    times: pa.Array
-    totals: Totals | None
-    tables: dict[str, pa.Schema]
-
-    @property
-    def schema(self) -> pa.Schema:
-        return chunk_schema(self.tables)
-
-    def __call__(self, rows: pa.Table, layout: Layout) -> pa.Table:
-        bucket = self._bucket(rows, layout)
-        tables = {name: self._rows(name, bucket) for name in self.tables if name in TABLES}
-        tables[_SUMS] = metrics.bucket_sums(bucket)
-        if self.totals:
-            tables[_PARTS] = self.totals.bucket_parts(bucket)
-        return to_chunks(tables)
-
-    def _bucket(self, rows: pa.Table, layout: Layout) -> Bucket:
-        origins = self.models.origins(layout.panel(rows))
-        runs = {}
-        for label in self.labels:
-            if label in layout.done:
-                runs[label] = unpack_run(rows, layout.done[label], layout.task.horizon)
-            else:
-                runs[label] = origins.run(self.models.by_label[label])
-        folds = origins.folds(runs.values())
-        life_cycle = origins.life_cycles[-1]
-        return Bucket(rows, self.config, self.times, runs, folds, self.blends, life_cycle)
-
-    def _rows(self, table: str, bucket: Bucket) -> pa.Table:
-        parts = []
-        for columns in TABLES[table](bucket):
-            row = columns["row"]
-            keys = {key: bucket.rows[key].take(row) for key in self.config.input.key_columns}
-            parts.append(as_table(columns | keys, self.tables[table], len(row)))
-        return pa.concat_tables(parts)
-
-
-def _finisher(prepared: Prepared, fitted: FittedRun, reused: bool) -> _Finisher:
+def _finisher(
+    prepared: Prepared, fitted: FittedRun, overrides: Overrides, reused: bool
+) -> Finisher:
     config, times, models = prepared.config, prepared.timeline.labels(), fitted.models
     groups = {name: _travel_type(prepared, name) for name in config.input.group_columns}
     keys = {name: groups[name] for name in config.input.key_columns}
@@ -133,16 +95,51 @@ def _finisher(prepared: Prepared, fitted: FittedRun, reused: bool) -> _Finisher:
         "fit_series": fitted.has_backtest and not reused,
         "zero_runs": prepared.counts["zeros"] > 0,
         "lead_times": config.lead_time is not None,
+        "overrides": bool(overrides.rows),
+        "effects": models.explainer is not None and not reused,
     }
     schemas = Schemas(config, times.type)
     tables = {name: pa.schema(keys | schemas.columns(name)) for name in wanted if wanted[name]}
-    tables[_SUMS] = metrics.SUMS
+    tables[SUMS] = metrics.SUMS
     totals = None
     if prepared.levels:
         cutoffs = (*fitted.provenance.cutoffs[:-1], prepared.timeline.origin)
         totals = Totals(config, prepared.levels, groups, times, cutoffs)
-        tables[_PARTS] = totals.parts_schema
-    return _Finisher(models, list(models.by_label), fitted.blends, config, times, totals, tables)
+        tables[PARTS] = totals.parts_schema
+    words = _words(prepared, models.explainer) if models.explainer and not reused else None
+    described = [(row.title, row.reason) for row in overrides.rows]
+    labels = list(models.by_label)
+    return Finisher(models, labels, fitted.blends, config, times, tables, totals, words, described)
+
+
+def _words(prepared: Prepared, explainer: FittedDrivers) -> Words:
+    found = {}
+    for name, codes in explainer.terms.words.items():
+        coded = prepared.inputs.sales.rows.select(text_code(name).alias("code"), name)
+        spellings = coded.where(F.col("code").isin(codes.tolist())).groupBy("code").agg(F.min(name))
+        found[name] = dict(map(tuple, spellings.collect()))
+    return found
+
+
+def _changes(
+    overrides: Overrides,
+    parts: list[SeriesTable],
+    prepared: Prepared,
+    fitted: FittedRun,
+    earlier: BacktestScores | None,
+) -> DataFrame:
+    """A row for each series that is overridden. A total is shared out by the models' means."""
+    config, named = prepared.config, overrides.series
+    mean = np.zeros((len(named), config.horizon))
+    if any(row.is_shared_out for row in overrides.rows):
+        for series in parts:
+            series = series if fitted.models.needs_whole_groups else series.only(named)
+            numbers, means = model_means(series, fitted, config, earlier, prepared.stage)
+            position = codes_in(named, numbers)
+            mean[position[position >= 0]] = means[position >= 0]
+    packed = to_bytes(changes(overrides.rows, mean), np.arange(len(named) + 1))
+    table = pa.table({"series": named, "changes": packed})
+    return from_arrow(prepared.series.frame.sparkSession, table)
 
 
 def _series(prepared: Prepared, models: ModelSet, sample: SeriesTable | None) -> list[SeriesTable]:
@@ -154,11 +151,13 @@ def _series(prepared: Prepared, models: ModelSet, sample: SeriesTable | None) ->
 
 
 def _pass(
-    series: SeriesTable, finisher: _Finisher, prepared: Prepared, earlier: BacktestScores | None
+    series: SeriesTable, finisher: Finisher, prepared: Prepared, earlier: BacktestScores | None
 ) -> Iterator[DataFrame]:
     series = with_driver_models(series, finisher.models, prepared.stage)
     carried = [F.col("last_seen"), F.col("unplanned")]
     carried += [_travelling(prepared, name) for name in prepared.task.groups]
+    if finisher.overrides:
+        carried.append(F.col("changes"))
     if earlier and earlier.series is not None:
         kept = "best_model", *KEPT_SCORES
         number = code(map(quoted, prepared.config.input.keys)).alias("series")
@@ -180,12 +179,14 @@ def _travelling(prepared: Prepared, name: str) -> Column:
 
 
 def _as_named(frame: DataFrame, prepared: Prepared) -> DataFrame:
-    """With the user's names, and the keys' own types."""
+    """With the user's names, and the keys' own types. A column of ours makes way for a key."""
     given, types = prepared.config.input, prepared.series.frame.schema
     keys = [key for key in given.key_columns if key in frame.columns]
     typed = with_columns(frame, {key: F.col(key).cast(types[key].dataType) for key in keys})
     theirs = given.group_columns | {"time": given.time}
-    return typed.toDF(*(theirs.get(name, name) for name in frame.columns))
+    taken = {name.casefold() for ours, name in theirs.items() if ours in frame.columns}
+    ours = {name: f"{name}_" for name in frame.columns if name in taken}
+    return typed.toDF(*((ours | theirs).get(name, name) for name in frame.columns))
 
 
 def _judge_models(rows: metrics.Rows, progress: Progress) -> None:

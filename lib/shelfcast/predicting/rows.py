@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shelfcast.calendars.local_time import real_steps
 from shelfcast.combine.classes import CLASSES, classify
 from shelfcast.combine.distribution import Distribution
 from shelfcast.config import Config
 from shelfcast.models.base import Mark
-from shelfcast.output.distributions import pack_moments
+from shelfcast.output.distributions import Details, pack_moments
 from shelfcast.output.schemas import KEPT_SCORES, SCORES
-from shelfcast.planning.lead_time import lead_time_demand, on_the_shelf
+from shelfcast.planning.lead_time import lead_time_demand
 from shelfcast.planning.life_cycle import STAGES
+from shelfcast.planning.overrides import NO_OVERRIDE
 from shelfcast.planning.zeros import marked_runs
 from shelfcast.predicting.bucket import BLEND, Bucket
 from shelfcast.predicting.metrics import finished
@@ -137,8 +139,7 @@ def lead_times(bucket: Bucket) -> Iterator[Columns]:
     assert wanted
     periods = _for_each_series(bucket, wanted.periods).astype(int)
     service_level = _for_each_series(bucket, wanted.service_level)
-    forecast = on_the_shelf(bucket.forecast, bucket.life_cycle)
-    mean, quantile = lead_time_demand(forecast, periods, service_level)
+    mean, quantile = lead_time_demand(bucket.if_stocked, periods, service_level)
     yield {
         "row": np.arange(len(bucket)),
         "lead_time": periods,
@@ -150,13 +151,45 @@ def lead_times(bucket: Bucket) -> Iterator[Columns]:
 
 
 def distributions(bucket: Bucket) -> Iterator[Columns]:
-    stocked = on_the_shelf(bucket.forecast, bucket.life_cycle)
     attributes = [bucket.rows[name].to_pylist() for name in bucket.config.input.attribute_columns]
-    yield {
+    yield _details(bucket).packed() | {
         "row": np.arange(len(bucket)),
         "stored_moments": pack_moments(bucket.forecast.moments),
-        "stored_if_stocked": pack_moments(stocked.moments, bucket.life_cycle.silent),
-        "stored_attributes": list(zip(*attributes, strict=True)) or [[]] * len(bucket),
+        "stored_if_stocked": pack_moments(bucket.if_stocked.moments, bucket.life_cycle.silent),
+        "stored_attributes": list(zip(*attributes, strict=True)) or [()] * len(bucket),
+    }
+
+
+def _details(bucket: Bucket) -> Details:
+    panel, mean = bucket.life_cycle.panel, bucket.forecast.mean
+    price, last_year = np.full((2, *mean.shape), np.nan)
+    if priced := next(iter(panel.task.prices), None):
+        price = panel.ahead[priced][:, panel.length :][:, real_steps(panel)]
+    if year := panel.task.spans.year:
+        then = panel.length - year + np.arange(min(panel.horizon, year))
+        last_year[:, np.flatnonzero(then >= 0)] = panel.as_sold[:, then[then >= 0]]
+    override = mean - bucket.model_forecast.mean
+    tested = [each.forecast.mean for each in bucket.tested[bucket.compared[-1]]]
+    backtest = np.reshape(tested, (len(tested), *mean.shape)).swapaxes(0, 1)
+    return Details(mean, price, last_year, override, bucket.explanation.parts, backtest)
+
+
+def effects(bucket: Bucket) -> Iterator[Columns]:
+    yield from bucket.explanation.effects
+
+
+def overrides(bucket: Bucket) -> Iterator[Columns]:
+    numbers, model = bucket.changes["override"], bucket.model_forecast
+    changed = numbers != NO_OVERRIDE
+    titles, reasons = (pa.array(each) for each in zip(*bucket.overrides, strict=True))
+    columns = dated_rows(
+        bucket.forecast, bucket.live.cutoff, bucket.times, bucket.config, kept=changed
+    )
+    yield columns | {
+        "model_forecast": model.point[changed],
+        "model_mean": model.mean[changed],
+        "override": titles.take(numbers[changed]),
+        "reason": reasons.take(numbers[changed]),
     }
 
 
@@ -170,6 +203,8 @@ TABLES: dict[str, Callable[[Bucket], Iterator[Columns]]] = {
     "zero_runs": zero_runs,
     "lead_times": lead_times,
     "distributions": distributions,
+    "effects": effects,
+    "overrides": overrides,
 }
 
 

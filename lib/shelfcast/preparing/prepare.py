@@ -1,7 +1,7 @@
 """From checked rows to an audited row per series, staged for every later step."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pyspark.sql import DataFrame
@@ -24,6 +24,7 @@ from shelfcast.engine.features import cells_of, in_slices, with_relative_prices
 from shelfcast.engine.series import Layout, SeriesTable
 from shelfcast.errors import InputError, count
 from shelfcast.features.price import relative_prices
+from shelfcast.features.rivals import Rivals
 from shelfcast.features.table import feature_table
 from shelfcast.models.base import Model
 from shelfcast.models.task import Task
@@ -48,6 +49,7 @@ class Prepared:
     counts: dict[str, int]
     """Of series, and of rows, gaps and the like over all series."""
     stage: Stage
+    rivals: Rivals = field(default_factory=Rivals)
 
     @property
     def task(self) -> Task:
@@ -70,7 +72,7 @@ class Prepared:
 
     @cached_property
     def _with_relative_prices(self) -> SeriesTable:
-        return with_relative_prices(self.series, self.config, self.stage)
+        return with_relative_prices(self.series, self.config, self.stage, self.rivals)
 
     def feature_tables(self) -> list[DataFrame]:
         """The `features` table, in slices."""

@@ -6,6 +6,7 @@ from typing import Any
 from shelfcast.fitting.fitted_run import FittedRun
 from shelfcast.ordering.table import orders_summary
 from shelfcast.output import schemas
+from shelfcast.output.fits import RunPeriods
 from shelfcast.output.inputs import write_inputs
 from shelfcast.output.live import Live, live_run, make_live, run_forecasts
 from shelfcast.output.past_runs import drop_stale_inputs
@@ -16,8 +17,10 @@ from shelfcast.preparing.prepare import Prepared
 from shelfcast.publishing.gate import Gate, Previous
 from shelfcast.publishing.scorecard import scorecard
 from shelfcast.publishing.tables import Rows, importances, write_tables
-from shelfcast.report.gather import Gatherer
+from shelfcast.questions.stored_run import StoredRun
+from shelfcast.report.gather import gather
 from shelfcast.report.page import render
+from shelfcast.report.views import Viewer
 from shelfcast.session.locations import redact
 
 _RECORDED = ("outcome", "origin", "frequency", "counts", "seconds", "devices", "warnings")
@@ -56,7 +59,7 @@ def publish(
         for fault in prepared.audited.faults:
             progress.warn(fault)
     if policy.keep_inputs:
-        write_inputs(run.store, run.id, prepared.inputs)
+        write_inputs(run.store, run.id, prepared)
         drop_stale_inputs(run.store, fit=run.id)
     summary = _summary(run, prepared, fitted, prediction)
     with progress.step("reporting"):
@@ -88,7 +91,7 @@ def _go_live(run: Run, prepared: Prepared, policy: Policy) -> None:
 
     run.record["replaced"] = _replaced(run, previous, live)
     had_inputs = "inputs" in store.names()
-    write_inputs(store, run.id, prepared.inputs)
+    write_inputs(store, run.id, prepared)
     if make_live(store, forecasts, over_newer=policy.force):
         run.published()
     else:
@@ -140,7 +143,10 @@ def _write_report(
     """Where the page is. The forecast is settled by now, so a fault here is only a warning."""
     config = prepared.config
     try:
-        data = Gatherer(run.store, run.id, prepared).gather() | {
+        periods = RunPeriods(prepared.timeline, fitted.models.cutoffs[:-1])
+        stored = StoredRun(run.store, run.record | {"run_id": run.id}, periods)
+        data = gather(Viewer(stored, prepared.series, prepared.levels)) | {
+            "priced": bool(config.input.prices),
             "summary": summary,
             "message": run.record.get("message"),
             "target": config.input.target,

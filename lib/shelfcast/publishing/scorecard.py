@@ -22,7 +22,7 @@ _WORST = 10
 
 
 def scorecard(store: Store, prepared: Prepared) -> list[dict[str, Any]]:
-    """For each level: a row for all steps, then one for each. Last come the worst series."""
+    """For each level a row for all steps and one for each. Then the worst series and overrides."""
     timeline, levels = prepared.timeline, prepared.levels
     runs = _published(store, prepared.config, timeline)
     if not runs:
@@ -43,7 +43,30 @@ def scorecard(store: Store, prepared: Prepared) -> list[dict[str, Any]]:
     name = F.concat_ws(", ", *(F.col(key).cast("string") for key in keys)).alias("series")
     worst = known.groupBy(name).agg(*_scores()).orderBy(F.desc("missed"), "series").limit(_WORST)
     rows += [row | {"level": "worst"} for row in worst.toArrow().to_pylist()]
+    rows += _overrides(store, prepared, runs)
     return [row | {"through": timeline.name(timeline.origin)} for row in rows]
+
+
+def _overrides(store: Store, prepared: Prepared, runs: dict[str, str]) -> list[dict[str, Any]]:
+    """Each override's error, beside that of the models' own number."""
+    table, given = store.find("overrides"), prepared.config.input
+    if table is None:
+        return []
+    own = table.withColumn("origin", column(given.time))
+    also = {"model_mean": "model_mean", "override": "override"}
+    cells = _stored(own, prepared, runs, given.key_columns | also)
+    actuals = unpacked(prepared.series.frame, ["series"], "y").where(~F.isnan("y"))
+    met = cells.withColumn("series", code(given.key_columns)).join(actuals, ["series", "period"])
+    ours, models = (F.col(name) - F.col("y") for name in ("mean", "model_mean"))
+    sold = F.sum(F.abs("y"))
+    scored = met.groupBy(F.col("override").alias("series")).agg(
+        F.count("*").alias("rows"),
+        F.sum(F.abs(ours)).alias("missed"),
+        divide(F.sum(F.abs(ours)), sold).alias("wape"),
+        divide(F.sum(F.abs(models)), sold).alias("model_wape"),
+        divide(F.sum(ours), sold).alias("bias"),
+    )
+    return [row | {"level": "override"} for row in scored.orderBy("series").toArrow().to_pylist()]
 
 
 def _scores() -> list[Column]:

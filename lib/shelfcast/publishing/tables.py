@@ -10,7 +10,7 @@ from shelfcast.config import Input
 from shelfcast.features.table import feature_name
 from shelfcast.fitting.fitted_run import FittedRun
 from shelfcast.output import schemas
-from shelfcast.output.fits import write_fit
+from shelfcast.output.fits import RunPeriods, write_fit
 from shelfcast.output.runs import Run
 from shelfcast.predicting.predict import Prediction
 from shelfcast.preparing.prepare import Prepared
@@ -26,7 +26,7 @@ def write_tables(
     large["audit"] = prepared.audit_table()
     if prepared.config.features.keep:
         large["features"] = prepared.feature_tables()
-    saved = fitted.saved()
+    saved, periods = fitted.saved(), RunPeriods(prepared.timeline, fitted.models.cutoffs[:-1])
     networks = [
         {"model": label} | model.exported
         for label, model in saved.models.items()
@@ -43,7 +43,7 @@ def write_tables(
     # A Delta commit is mostly waiting, so several go at once.
     with ThreadPoolExecutor(4) as pool:
         writes = [pool.submit(store.write_run, name, large[name], run.id) for name in large]
-        writes.append(pool.submit(write_fit, store, run.id, saved))
+        writes.append(pool.submit(write_fit, store, run.id, saved, periods))
         for name, (rows, schema) in small.items():
             if rows:
                 writes.append(pool.submit(store.write_rows, name, rows, schema, run.id))

@@ -143,21 +143,26 @@ def runs_text(runs: list[dict[str, Any]]) -> str:
 
 
 def scorecard_rows(rows: list[dict[str, Any]]) -> list[list[list[str]]]:
-    """A table by level and step, and one of the worst series, each under its headers."""
-    cells = [
-        [
-            row.get("series") or row["level"],
-            str(row.get("step") or "all"),
-            *(shown(row[name], ".1%") for name in ("wape", "naive_wape")),
-            shown(row["bias"], "+.1%"),
-            shown(row["coverage"], ".0%"),
-        ]
-        for row in rows
-    ]
+    """Tables by level and step, of the worst series and of overrides, each under its headers."""
     headers = ["Step", "WAPE", "Seasonal naive", "Bias", "Coverage"]
-    split = sum(row["level"] != "worst" for row in rows)
-    parts = {"Level": cells[:split], "Most units missed": cells[split:]}
-    return [[[title, *headers], *part] for title, part in parts.items() if part]
+    by_level, worst = [["Level", *headers]], [["Most units missed", *headers]]
+    overrides = [["Override", "WAPE", "Without it", "Verdict"]]
+    for row in rows:
+        if row["level"] == "override":
+            errors = [shown(row[name], ".1%") for name in ("wape", "model_wape")]
+            overrides.append([row["series"], *errors, _verdict(row)])
+            continue
+        cells = [row.get("series") or row["level"], str(row.get("step") or "all")]
+        cells += [shown(row[name], ".1%") for name in ("wape", "naive_wape")]
+        cells += [shown(row["bias"], "+.1%"), shown(row["coverage"], ".0%")]
+        (worst if row["level"] == "worst" else by_level).append(cells)
+    return [table for table in (by_level, worst, overrides) if len(table) > 1]
+
+
+def _verdict(override: dict[str, Any]) -> str:
+    if override["wape"] == override["model_wape"]:
+        return "-"
+    return "helped" if override["wape"] < override["model_wape"] else "hurt"
 
 
 def scorecard_text(rows: list[dict[str, Any]]) -> str:

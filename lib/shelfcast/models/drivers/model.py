@@ -81,21 +81,25 @@ class FittedDrivers:
     dynamics: np.ndarray
     """The share of series whose level moves in each way."""
 
-    def regressions(self, panel: Panel) -> Iterator[Regression]:
+    def regressions(self, panel: Panel) -> Iterator[tuple[Panel, Regression]]:
         """For a few series at a time, in order."""
         start = max(panel.length - _MOST_PERIODS, 0)
         size = max(_BATCH_NUMBERS // ((panel.length - start) * len(self.guesses.mean)), 16)
         for first in range(0, len(panel), size):
             batch = panel.take(slice(first, first + size))
             mean = self.guesses.mean + self.pooled.effects(batch)
-            prior = Prior(mean, self.pooled.variance * self.guesses.room, self.dynamics)
-            yield Regression(batch.y[:, start:].clip(0), self.terms.design(batch, start), prior)
+            variance = self.pooled.variance * self.guesses.room
+            prior = Prior(mean, variance, self.dynamics, self.guesses.sensible)
+            yield (
+                batch,
+                Regression(batch.y[:, start:].clip(0), self.terms.design(batch, start), prior),
+            )
 
     def refined(self, sample: Panel) -> "FittedDrivers":
         """With what the sample's series have in common, when each is fitted under this prior."""
         found = [
             (each.evidence.information, each.evidence.pull, each.errors(), each.likelihood)
-            for each in self.regressions(sample)
+            for _, each in self.regressions(sample)
         ]
         information, pull, errors, likelihood = map(np.concatenate, zip(*found, strict=True))
         evidence = Evidence(information, pull).beyond(self.guesses.mean)
@@ -103,7 +107,7 @@ class FittedDrivers:
         return replace(self, pooled=pooled, dynamics=_shares(likelihood, self.dynamics))
 
     def predict(self, panel: Panel) -> Forecast:
-        batches = [each.forecast() for each in self.regressions(panel)]
+        batches = [each.forecast() for _, each in self.regressions(panel)]
         mean, median, spread = np.concatenate(batches, axis=1)
         return Forecast(mean, mean if panel.task.wants_mean else median, spread)
 

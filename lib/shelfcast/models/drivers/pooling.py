@@ -28,6 +28,8 @@ class Layer:
     """(group, term): what each adds to the coefficients."""
     variance: np.ndarray
     """For each term: how much groups differ."""
+    doubt: np.ndarray
+    """(group, term): the variance of the error in `effects`."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,14 @@ class Pooled:
                 total += np.where(member[:, None] >= 0, layer.effects[member], 0)
         return total
 
+    def doubt(self, panel: Panel) -> np.ndarray:
+        """(series, term): the variance of the error in `effects`."""
+        total = np.zeros((len(panel), len(self.variance)))
+        for name, layer in self.layers.items():
+            member = panel.members(name, layer.values)
+            total += np.where(member[:, None] >= 0, layer.doubt[member], layer.variance)
+        return total
+
     def refined(
         self, sample: Panel, evidence: Evidence, errors: np.ndarray, guesses: Guesses
     ) -> "Pooled":
@@ -67,7 +77,9 @@ class Pooled:
             variance = self.layers[name].variance if name in self.layers else guess
             variance = _variance(summed, variance, guess, guesses.family, strength)
             estimate = _heavy_tailed if name else Evidence.estimate
-            pooled.layers[name] = Layer(values, estimate(summed, variance * guesses.room), variance)
+            wide = variance * guesses.room
+            doubt = wide / (1 + wide * np.diagonal(summed.information, axis1=1, axis2=2))
+            pooled.layers[name] = Layer(values, estimate(summed, wide), variance, doubt)
         left = evidence.beyond(pooled.effects(sample))
         own = _variance(left, own, _OWN_SHARE * guesses.variance, guesses.family, _FOR_A_TERM)
         return Pooled(pooled.layers, own)

@@ -1,5 +1,6 @@
 """Each series' own regression: demand is exp(level + swing + terms), with noise around that."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -33,6 +34,8 @@ class Prior:
     """For each term."""
     dynamics: np.ndarray
     """The chance of each of DYNAMICS."""
+    sensible: Callable[[np.ndarray], np.ndarray]
+    """Brings coefficients within their bounds."""
 
 
 class Regression:
@@ -103,7 +106,8 @@ class Regression:
         self.whitened = kernel.whiten(design.shared, design.own, self.target, self.noise, dynamics)
         gram = self.whitened.transpose(0, 2, 1) @ self.whitened / self.scale[:, None, None]
         self.evidence = Evidence(gram[:, :-1, :-1], gram[:, :-1, -1])
-        self.coefficients = prior.mean + self.evidence.beyond(prior.mean).estimate(prior.variance)
+        own = self.evidence.beyond(prior.mean).estimate(prior.variance)
+        self.coefficients = prior.sensible(prior.mean + own)
         self.spent = np.minimum(self.evidence.freedom(prior.variance), self.counts / 3)
         effect = self._effect
         rest = kernel.smoothed(self.target - effect, self.noise, dynamics)

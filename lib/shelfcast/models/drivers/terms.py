@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from shelfcast.models.arrays import mean_known
+from shelfcast.features.rivals import RIVALS
+from shelfcast.models.arrays import mean_known, ratio
 from shelfcast.models.base import Panel
 from shelfcast.models.regressors import fourier, hats
 
@@ -24,7 +25,7 @@ _YEARLY_ROOM = 2.0
 
 class Family(NamedTuple):
     part: str
-    """BASELINE, SEASON, EVENTS, PRICE, or our name for a known column."""
+    """BASELINE, SEASON, EVENTS, PRICE, RIVALS, or our name for a known column."""
     name: str
     columns: np.ndarray | list[np.ndarray]
     """A (period, term) matrix if all series share them. Otherwise a (series, period) for each."""
@@ -33,6 +34,8 @@ class Family(NamedTuple):
     mean: float = 0.0
     room: float = 1.0
     """What a variance that is learned for it is multiplied by."""
+    usual: np.ndarray | float = 0.0
+    """For a family of one term: its value in each series' ordinary periods."""
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -60,6 +63,19 @@ class Guesses:
     variance: np.ndarray
     family: np.ndarray
     room: np.ndarray
+    part: np.ndarray
+
+    def sensible(self, coefficients: np.ndarray) -> np.ndarray:
+        """The coefficients, such that a price cut never lowers demand, nor lifts a rival's."""
+        coefficients = np.where(self.part == RIVALS, coefficients.clip(0), coefficients)
+        if not (self.part == PRICE).any():
+            return coefficients
+        price, *others = np.flatnonzero(self.part == PRICE)
+        coefficients[:, price] = coefficients[:, price].clip(max=0)
+        against = coefficients[:, others].clip(0)
+        allowed = ratio(-coefficients[:, price], against.sum(axis=1), 1.0).clip(max=1)
+        coefficients[:, others] -= against * (1 - allowed[:, None])
+        return coefficients
 
 
 @dataclass(frozen=True)
@@ -165,7 +181,8 @@ class Terms:
         means = np.array([each.mean for each in families])
         deviations = np.array([each.deviation for each in families])
         rooms = np.array([each.room for each in families])
-        return Guesses(means[family], deviations[family] ** 2, family, rooms[family])
+        parts = np.array([each.part for each in families])
+        return Guesses(means[family], deviations[family] ** 2, family, rooms[family], parts[family])
 
 
 def _trend(panel: Panel) -> Family:
@@ -227,13 +244,25 @@ def _yearly(panel: Panel) -> Iterator[Family]:
 
 
 def _prices(panel: Panel) -> Iterator[Family]:
+    """The price itself comes first."""
+    for name in panel.task.prices:
+        logs = _centred(np.log(panel.ahead[name]), panel.length)
+        regular = _regular(panel, logs)
+        yield Family(PRICE, name, [logs], 1.0, usual=regular)
+        yield Family(PRICE, f"last {name}", _around(logs)[:1], 0.2, usual=regular)
     for name, values in panel.ahead.items():
-        if name in panel.task.prices:
-            logs = _centred(np.log(values), panel.length)
-            yield Family(PRICE, name, [logs], 1.0)
-            yield Family(PRICE, f"last {name}", _around(logs)[:1], 0.2)
-        elif name.endswith("_now"):  # Against other stores, and against rival items.
-            yield Family(PRICE, name, [_centred(np.log1p(values.clip(-0.9)), panel.length)], 0.3)
+        if name.endswith("store_impact_now"):
+            logs = _centred(np.log1p(values.clip(-0.9)), panel.length)
+            yield Family(PRICE, name, [logs], 0.3)
+        elif name == RIVALS:
+            logs = np.nan_to_num(values)
+            yield Family(RIVALS, name, [logs], 0.5, mean=1.0, usual=_regular(panel, logs))
+
+
+def _regular(panel: Panel, logs: np.ndarray) -> np.ndarray:
+    """The upper quartile of the recent ones."""
+    recent = logs[:, : panel.length][:, -panel.task.spans.level :]
+    return np.quantile(recent, 0.75, axis=1, keepdims=True, method="higher")
 
 
 def _centred(values: np.ndarray, length: int) -> np.ndarray:

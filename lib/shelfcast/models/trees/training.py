@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shelfcast.features.rivals import RIVALS
 from shelfcast.models.arrays import ratio
 from shelfcast.models.base import Forecast, Panel, Unsuited
 from shelfcast.models.loglinear import fit_loglinear
@@ -127,6 +128,8 @@ def train(sample: Panel, recipe: Recipe, budget: int, growth: Growth, device: st
     is_count = set(recipe.transforms) <= {"scale"} and not sample.signed.any()
     parameters, rounds = growth(len(actual), is_count)
     shared = {"seed": task.seed, "device": device, "max_bin": _BINS, "verbosity": 0}
+    if task.prices:
+        shared["monotone_constraints"] = tuple(map(_direction, examples.columns))
     booster = xgboost.train(parameters | shared, data, rounds)
     booster.set_param({"device": "cpu"})
 
@@ -138,6 +141,13 @@ def train(sample: Panel, recipe: Recipe, budget: int, growth: Growth, device: st
     design = _design(point, size, cells.step[check])
     noise = fit_loglinear(design, misses, _NOISE_PRIOR, strength=5)
     return FittedTrees(recipe, booster, lift, noise, device)
+
+
+def _direction(feature: str) -> int:
+    """Which way demand may go as the feature rises, so that a price cut never lowers it."""
+    if feature in ("discount", RIVALS):
+        return 1
+    return -1 if feature.startswith(("price", "base_price")) else 0
 
 
 def _split(cells: Cells) -> tuple[np.ndarray | slice, np.ndarray | slice]:

@@ -1,0 +1,1 @@
+"""What a planner asks of a stored run: why, what if, and what needs attention."""
