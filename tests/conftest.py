@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -29,3 +32,19 @@ def spark(tmp_path_factory):
     session.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
     yield session
     session.stop()
+
+
+@pytest.fixture
+def browser_page():
+    """A page, with the lists of its faults and of its requests."""
+    from playwright.sync_api import sync_playwright
+
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    if not path and not os.environ.get("CI"):
+        pytest.skip("put chromium on PATH, or name it in CHROMIUM")
+    with sync_playwright() as driver:
+        page, faults, requests = driver.chromium.launch(executable_path=path).new_page(), [], []
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        yield page, faults, requests

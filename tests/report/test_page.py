@@ -1,5 +1,3 @@
-import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -20,7 +18,7 @@ def result(spark, tmp_path_factory):
 
 def test_the_page_is_written_and_can_be_made_again(result):
     page = Path(result.summary["report"]).read_text()
-    assert page == result.report() and len(page) < 6e6
+    assert page == result.report() and len(page) < 2e5
     assert HOSTILE not in page and "There is no plan" in page
 
 
@@ -35,31 +33,16 @@ def test_a_notebook_shows_a_summary_and_any_series(result):
 
 
 @pytest.mark.full
-def test_in_a_browser(result):
-    from playwright.sync_api import sync_playwright
-
-    browser = (
-        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    )
-    if not browser and not os.environ.get("CI"):
-        pytest.skip("put chromium on PATH, or name it in CHROMIUM")
-    with sync_playwright() as driver:
-        page, faults, requests = driver.chromium.launch(executable_path=browser).new_page(), [], []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(url := Path(result.summary["report"]).as_uri())
-        assert page.locator("h2").all_inner_texts()[0] == "Can I trust it?"
-        assert page.locator(".js-plotly-plot").count() == 6
-        page.fill("#search", "script i2")
-        assert page.locator("#series tbody td:first-child").all_inner_texts() == [f"{HOSTILE}, i2"]
-        assert page.inner_text("#series-name") == f"{HOSTILE}, i2"
-        assert "Promotion" in page.text_content("#series-chart")
-        sold, *_, ahead = page.evaluate(
-            "document.getElementById('series-chart').data.filter(t => t.mode == 'lines')"
-        )
-        assert (sold["x"][-1], len(sold["x"]), ahead["x"][0]) == ("2024-03-24", 84, "2024-03-25")
-        page.select_option("#total", index=1)
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.wait_for_function("document.documentElement.scrollWidth <= 390")
-        assert (faults, requests) == ([], [url]) and page.title() != "run"
+@pytest.mark.sail
+def test_in_a_browser(result, browser_page):
+    page, faults, requests = browser_page
+    page.goto(url := Path(result.summary["report"]).as_uri())
+    assert page.locator("h2:visible").all_inner_texts()[0] == "Can I trust it?"
+    page.locator(".links a", has_text=f"{HOSTILE}, i2").click()
+    assert page.locator("h1:visible").all_inner_texts() == [f"{HOSTILE}, i2"]
+    assert page.locator(".strip:visible").all_inner_texts() == ["<b>promo"]
+    page.go_back()
+    assert page.locator("h1:visible").all_inner_texts() == ["Forecast of units"]
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("document.documentElement.scrollWidth <= 390")
+    assert (faults, requests) == ([], [url]) and page.title() != "run"

@@ -45,8 +45,7 @@ def effects(
     solved = np.linalg.solve(regression.evidence.information + np.diag(1 / prior), weights)
     own_doubt = (weights * solved).sum(axis=1)
     # As far as a series leans on its group, it inherits the doubt about that group.
-    leaning = solved / prior[:, None]
-    group_doubt = (leaning**2 * fitted.pooled.doubt(panel)[..., None]).sum(axis=1)
+    group_doubt = fitted.pooled.doubt(panel, solved / prior[:, None])
     margins = _DEVIATIONS * np.sqrt(own_doubt + group_doubt)
     centres = (weights * regression.coefficients[..., None]).sum(axis=1)
     is_own = own_doubt < 0.5 * (weights**2 * prior[:, None]).sum(axis=1)

@@ -11,7 +11,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.data.frames import code, quoted
-from shelfcast.engine.packing import from_bytes
 from shelfcast.errors import amount
 from shelfcast.models.arrays import mean_known, ratio
 from shelfcast.output.distributions import DETAILS, Details, unpack_moments
@@ -39,9 +38,8 @@ def attention(run: StoredRun, most: int) -> list[dict[str, Any]]:
         rows = rows.join(stock, "series", "left")
     since = None
     if previous:
-        rows = rows.join(
-            previous.series.select("series", F.col("stored_mean").alias("before")), "series", "left"
-        )
+        before = [F.col(name).alias(f"before_{name}") for name in DETAILS]
+        rows = rows.join(previous.series.select("series", *before), "series", "left")
         since = run.periods_since(previous), run.shared_steps(previous)
     judge = _Judge(run.part_titles, bool(given.prices), since, most)
     found = rows.mapInArrow(judge.__call__, _FOUND).orderBy(F.desc("stake"), "series").limit(most)
@@ -90,23 +88,45 @@ class _Judge:
         yield _hard(rows, units)
         yield self._unlike_lately(rows, details)
         if self.since:
-            yield _changed(rows, details, *self.since)
+            yield self._changed(rows, details, *self.since)
         if "risk_before" in rows.schema.names:
             lost = _numbers(rows, "lost_before") * (_numbers(rows, "risk_before") > 0.5)
             yield lost, lambda _: "It will probably run out before an order can land."
             unknown = _is(rows["order_note"], "no stock figure")
             yield units * unknown, lambda _: "It has no stock figure, so nothing is ordered."
 
+    def _changed(self, rows: pa.RecordBatch, details: Details, periods: int, steps: int) -> Concern:
+        was, pushes = np.full(len(rows), np.nan), details.parts[..., :steps].sum(axis=2)
+        known = rows["before_stored_mean"].is_valid().to_numpy(False)
+        if known.any():
+            earlier = pa.table({name: rows[f"before_{name}"] for name in DETAILS}).filter(known)
+            before, shared = Details.unpacked(earlier), slice(periods, periods + steps)
+            was[known] = (before.mean - before.override)[:, shared].sum(axis=1)
+            if before.parts.shape[1] == pushes.shape[1]:
+                pushes[known] -= before.parts[..., shared].sum(axis=2)
+        change = (details.mean - details.override)[:, :steps].sum(axis=1) - was
+
+        def reason(i: int) -> str:
+            cause = self._cause(pushes[i], change[i]) or "as its level has moved"
+            return f"Its forecast is {_share(change[i], was[i])} the last run's, {cause}."
+
+        return _if_large(change, was), reason
+
+    def _cause(self, pushes: np.ndarray, change: float) -> str | None:
+        """The part that pushes most in the change's direction, if it explains much of it."""
+        along = pushes * np.sign(change)
+        if along.max() < 0.3 * abs(change):
+            return None
+        return f"mostly for {phrase(self.part_titles[along.argmax()])}"
+
     def _unlike_lately(self, rows: pa.RecordBatch, details: Details) -> Concern:
         lately = _numbers(rows, "recent_mean") * details.mean.shape[1]
         change = (details.mean - details.override).sum(axis=1) - lately
 
         def reason(i: int) -> str:
-            pushes = details.parts[i].sum(axis=1) * np.sign(change[i])
+            cause = self._cause(details.parts[i].sum(axis=1), change[i])
             said = f"It is forecast {_share(change[i], lately[i])} its recent sales"
-            if pushes.max() < 0.3 * abs(change[i]):
-                return f"{said}, with no price, event or season to explain that."
-            return f"{said}, mostly for {phrase(self.part_titles[pushes.argmax()])}."
+            return f"{said}, {cause or 'with no price, event or season to explain that'}."
 
         # What is expected matters less than a surprise of the same size.
         return _if_large(change, lately) / 2, reason
@@ -128,17 +148,6 @@ def _hard(rows: pa.RecordBatch, units: np.ndarray) -> Concern:
         avoidable * (error > 1.1 * naive),
         lambda i: f"The backtest missed {wape[i]:.0%} of its sales, and a simple rule did better.",
     )
-
-
-def _changed(rows: pa.RecordBatch, details: Details, periods: int, steps: int) -> Concern:
-    was, known = np.full(len(rows), np.nan), rows["before"].is_valid().to_numpy(False)
-    if known.any():
-        before = from_bytes(rows["before"], float).reshape(known.sum(), -1)
-        was[known] = before[:, periods : periods + steps].sum(axis=1)
-    change = details.mean[:, :steps].sum(axis=1) - was
-    return _if_large(
-        change, was
-    ), lambda i: f"Its forecast is {_share(change[i], was[i])} the last run's."
 
 
 def _if_large(change: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ from shelfcast.explaining.parts import part_names
 from shelfcast.features.rivals import RIVALS
 from shelfcast.output.distributions import DETAILS, Details, stored_series
 from shelfcast.output.fits import RunPeriods, read_periods
-from shelfcast.output.past_runs import config_of, find_run, list_runs
+from shelfcast.output.past_runs import config_of, find_run
+from shelfcast.output.runs import records
 from shelfcast.output.store import Store, of_run
 from shelfcast.output.subject import subject
 from shelfcast.questions.selection import Selection
@@ -43,8 +44,8 @@ class StoredRun:
     store: Store
     record: dict[str, Any]
     """Its row of `runs`."""
-    known_periods: RunPeriods | None = None
-    tables: dict[str, DataFrame | None] = field(default_factory=dict)
+    known_periods: RunPeriods | None = field(default=None, compare=False)
+    tables: dict[str, DataFrame | None] = field(default_factory=dict, compare=False)
     """Those that have been opened, with every run's rows."""
 
     @classmethod
@@ -94,9 +95,9 @@ class StoredRun:
     def earlier(self) -> list[Self]:
         """The published runs that it can be compared with. The one that it replaced is first."""
         mine, found = subject(json.loads(self.record["config"]), self.record["frequency"]), []
-        for record in list_runs(self.store):
+        for record in records(self.store.read("runs").where("outcome = 'published'")):
             is_before = record["started"] < self.record["started"] and record.get("fit")
-            if record["outcome"] == "published" and is_before and record["origin"] in self.names:
+            if is_before and record["origin"] in self.names:
                 same = subject(json.loads(record["config"]), record["frequency"]) == mine
                 if same and record["run_id"] != self.id.partition("~")[0]:
                     found.append(type(self)(self.store, record, None, self.tables))

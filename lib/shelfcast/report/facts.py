@@ -134,5 +134,12 @@ def _audit(rows: Rows) -> Table:
     table = [["When", "Value", "What was done", "Why"]]
     for row in rows:
         when = " to ".join(dict.fromkeys(str(row[name] or "-") for name in ("_first", "_last")))
-        table.append([when, amount(row["_value"]), row["_action"], row["_detail"]])
+        table.append(
+            [
+                when,
+                "-" if row["_value"] is None else f"{row['_value']:,.10g}",
+                row["_action"],
+                row["_detail"],
+            ]
+        )
     return table

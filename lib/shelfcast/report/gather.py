@@ -18,6 +18,7 @@ _LARGEST, _ALL_IF_UNDER = 10, 40
 def gather(viewer: Viewer) -> dict[str, Any]:
     run = viewer.run
     everything = Selection(run.config.input, {})
+    _ = run.earlier  # Once, and not in each thread.
     with ThreadPoolExecutor(3) as pool:
         listed = pool.submit(_listed, viewer)
         total = pool.submit(viewer.total, everything)

@@ -149,7 +149,7 @@ class Viewer:
         if year := self.grid.layout.task.spans.year:
             lines["last_year"] = np.r_[np.full(year, np.nan), lines["sales"]][: len(run.names)]
         lines["earlier"] = self._earlier_line(sums, earlier)
-        before = next((found for each, found in earlier if each is run.previous), None)
+        before = next((found for each, found in earlier if each == run.previous), None)
         return {
             "title": selection.title,
             "where": selection.named,

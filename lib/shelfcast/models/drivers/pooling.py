@@ -37,10 +37,12 @@ class Pooled:
     layers: dict[str, Layer]
     variance: np.ndarray
     """For each term: how much single series differ from their groups."""
+    covariance: np.ndarray
+    """Of the error in what all series share. It shows the terms that only ever move together."""
 
     @classmethod
     def unlearned(cls, guesses: Guesses) -> "Pooled":
-        return cls({}, guesses.variance)
+        return cls({}, guesses.variance, np.diag(guesses.variance))
 
     def effects(self, panel: Panel, without: str | None = None) -> np.ndarray:
         """(series, term): the sum of the layers' effects."""
@@ -51,12 +53,14 @@ class Pooled:
                 total += np.where(member[:, None] >= 0, layer.effects[member], 0)
         return total
 
-    def doubt(self, panel: Panel) -> np.ndarray:
-        """(series, term): the variance of the error in `effects`."""
-        total = np.zeros((len(panel), len(self.variance)))
+    def doubt(self, panel: Panel, weights: np.ndarray) -> np.ndarray:
+        """(series, sum): the variance of the error in sums of `effects`, by (series, term, sum)."""
+        total = (weights * (self.covariance @ weights)).sum(axis=1)
         for name, layer in self.layers.items():
-            member = panel.members(name, layer.values)
-            total += np.where(member[:, None] >= 0, layer.doubt[member], layer.variance)
+            if name:
+                member = panel.members(name, layer.values)
+                doubt = np.where(member[:, None] >= 0, layer.doubt[member], layer.variance)
+                total += (weights**2 * doubt[..., None]).sum(axis=1)
         return total
 
     def refined(
@@ -64,7 +68,8 @@ class Pooled:
     ) -> "Pooled":
         """Each layer in turn takes what the others leave of the sample's evidence."""
         own = self.variance if self.layers else _OWN_SHARE * guesses.variance
-        pooled, of_means = Pooled(dict(self.layers), own), evidence.of_the_mean(own)
+        pooled = Pooled(dict(self.layers), own, self.covariance)
+        of_means, covariance = evidence.of_the_mean(own), self.covariance
         for name, (values, member) in sample.layers().items():
             correlation = _correlation(errors, member)
             guess, strength = _GROUP_SHARE * guesses.variance, _FOR_A_TERM
@@ -80,9 +85,11 @@ class Pooled:
             wide = variance * guesses.room
             doubt = wide / (1 + wide * np.diagonal(summed.information, axis1=1, axis2=2))
             pooled.layers[name] = Layer(values, estimate(summed, wide), variance, doubt)
+            if not name:
+                (covariance,) = summed.covariance(wide)
         left = evidence.beyond(pooled.effects(sample))
         own = _variance(left, own, _OWN_SHARE * guesses.variance, guesses.family, _FOR_A_TERM)
-        return Pooled(pooled.layers, own)
+        return Pooled(pooled.layers, own, covariance)
 
 
 def _variance(
