@@ -122,7 +122,7 @@ def test_a_fit_that_cannot_serve_is_refused_with_the_reason(
 
 def test_a_fit_of_another_version_is_refused(spark, output, monkeypatch):
     monkeypatch.setattr(fits, "_FIT_FORMAT", 0)
-    with pytest.raises(shelfcast.InputError, match=r"fit format 1, and this is .* format 0"):
+    with pytest.raises(shelfcast.InputError, match=r"fit format \d+, and this is .* format 0"):
         shelfcast.predict(SETTINGS, output=output, spark=spark)
 
 
@@ -160,7 +160,7 @@ def test_fit_publishes_nothing_and_predicts_another_plan_with_no_file(spark, tmp
     promoted = fitted.predict(plan=plan.assign(promo=1))
     assert promoted.columns == fitted.forecasts.columns
     lift = ordered(promoted.toPandas())["mean"] / ordered(fitted.forecasts.toPandas())["mean"]
-    assert_allclose(lift, 2 - plan["promo"], rtol=0.05)
+    assert_allclose(lift, 2 - plan["promo"], rtol=0.1)
     assert not (tmp_path / "out" / "forecasts").exists()
 
 

@@ -64,7 +64,6 @@ def get(spark, output):
     return client(spark, output)
 
 
-@pytest.mark.core
 def test_a_series_shows_its_tables_figures_and_its_marks(get, output):
     shown = words(get("view?store=4&item=92"))
     rows = delta(output, "forecasts").query("store == 4 and item == '92'").sort_values("date")

@@ -44,7 +44,6 @@ def reorder(spark, output, tmp_path):
     return reorder
 
 
-@pytest.mark.core
 def test_receipts_count_from_their_date_and_overdue_ones_for_a_while(reorder):
     receipts = [("i0", 3, 10), ("i0", 3, 5), ("i1", -1, 10), ("i2", -30, 10), ("i3", 60, 10)]
     found, warnings = reorder(STOCK, receipts)

@@ -48,7 +48,6 @@ def output(spark, tmp_path_factory):
     return folder / "out"
 
 
-@pytest.mark.core
 def test_the_narrower_row_wins_and_a_total_shares_out_the_rest(output):
     forecasts = delta(output, "forecasts").set_index(["store", "item", "date"]).sort_index()
     by_day = forecasts["mean"].unstack().to_numpy()

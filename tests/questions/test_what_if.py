@@ -21,7 +21,6 @@ def test_the_runs_own_plan_changes_nothing(what_if, shop):
     assert_allclose(found.totals["units_after"], delta(shop.output, "forecasts")["mean"].sum())
 
 
-@pytest.mark.core
 def test_it_gives_what_predict_gives_and_writes_nothing(what_if, shop):
     files = set(shop.output.rglob("*"))
     changed = (shop.plan["store"] == "s1") & (shop.plan["item"] == "i0")

@@ -127,5 +127,7 @@ def serve(
     """Explore the live forecast in a browser."""
     with reporting():
         from shelfcast.explorer.server import serve_output
+        from shelfcast.session.sail import expect_lookups
 
+        expect_lookups()
         serve_output(store_at(output), host, port, name or [])

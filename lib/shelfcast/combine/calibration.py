@@ -72,6 +72,15 @@ class Calibration:
             errors = errors + up * (along(row + 1) - errors)
         return deviation * errors
 
+    def shared_errors(self, moments: Moments, levels: np.ndarray) -> np.ndarray:
+        """The same for many levels (path, step) that all series share, as (path, series, step)."""
+        learned = self.errors(moments, self.levels[:, None, None])
+        row, up = _between(ndtri(levels.T), ndtri(self.levels))
+        rows = np.eye(len(self.levels) + 1)[:, :-1]
+        weights = rows[row] * (1 - up[..., None]) + rows[row + 1] * up[..., None]
+        by_step = weights @ np.ascontiguousarray(learned.transpose(2, 0, 1))
+        return by_step.transpose(1, 2, 0)
+
     @cached_property
     def _tables(self) -> np.ndarray:
         """The table and the gamma's, each with its last row and column twice."""

@@ -106,11 +106,13 @@ class Distribution:
 
     def quantile(self, level: np.ndarray | float) -> np.ndarray:
         """`level` broadcasts against (series, step), so each series may have its own."""
+        return self._demand(self.errors.each_period.errors(self.moments, np.asarray(level)))
+
+    def _demand(self, errors: np.ndarray) -> np.ndarray:
         moments = self.moments
-        demand = moments.mean + self.errors.each_period.errors(moments, np.asarray(level))
-        demand = np.where(moments.signed, demand, demand.clip(0))
+        demand = np.maximum(moments.mean + errors, np.where(moments.signed, -np.inf, 0))
         # The quantiles of whole numbers are whole numbers. Adding zero turns -0.0 into 0.0.
-        return np.where(moments.whole, np.rint(demand), demand) + 0.0
+        return np.rint(demand, out=demand, where=moments.whole) + 0.0
 
     def quantiles(self, levels: Sequence[float]) -> np.ndarray:
         """(level, series, step)"""
@@ -126,10 +128,11 @@ class Distribution:
 
     def paths(self, count: int, seed: int = 0) -> np.ndarray:
         """(path, series, step). All series get the same draws, so none depends on the others."""
-        shape = count, 1, self.mean.shape[1]
+        shape = count, self.mean.shape[1]
         scores = self.errors.persistence.draw(shape, np.random.default_rng(seed))
         # Only the draws' order is kept, so that each step's cover its distribution evenly.
-        return self.quantile((scores.argsort(axis=0).argsort(axis=0) + 0.5) / count)
+        levels = (scores.argsort(axis=0).argsort(axis=0) + 0.5) / count
+        return self._demand(self.errors.each_period.shared_errors(self.moments, levels))
 
     def take(self, series: np.ndarray | slice) -> "Distribution":
         parts = {name: values[series] for name, values in vars(self.moments).items()}

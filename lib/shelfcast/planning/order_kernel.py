@@ -45,7 +45,8 @@ def _needed(
             short += demand[path, step] - receipts[step]
             most = max(most, short)
         needs[path] = most
-    return np.sort(needs)[int(np.ceil(level * len(needs) - _NOTHING)) - 1]
+    position = max(int(np.ceil(level * len(needs) - _NOTHING)) - 1, 0)
+    return np.partition(needs, position)[position]
 
 
 @compiled

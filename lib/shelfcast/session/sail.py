@@ -55,6 +55,12 @@ def is_running() -> bool:
     return _session is not None and not _session.is_stopped
 
 
+def expect_lookups() -> None:
+    """Before the start: test filters as files are read. That speeds up reading a few rows."""
+    os.environ.setdefault("SAIL_PARQUET__PUSHDOWN_FILTERS", "true")
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10")
+
+
 def embedded() -> SparkSession:
     """This process's session, which starts on first use."""
     global _session
