@@ -19,7 +19,9 @@ from shelfcast.output.distributions import stored_series, unpack_moments
 from shelfcast.output.schemas import ORDER_OUTCOMES, Schemas
 from shelfcast.planning.orders import decide_orders
 from shelfcast.predicting.arrow import as_table, spark_schema
-from shelfcast.session.differences import cores
+from shelfcast.session.differences import cores, on_own_core
+
+_WORTH_A_WORKER = 1000
 
 
 def orders_table(
@@ -37,8 +39,16 @@ def orders_table(
     times = timeline.labels(np.arange(timeline.length, timeline.end))
     keys = to_arrow_schema(rows.select("series", *given.key_columns).schema).remove(0)
     schema = pa.schema([*keys, *pa.schema(Schemas(config, times.type).columns("orders"))])
+    work = _Orders(config, errors, times, schema).of
+    in_worker = on_own_core(rows.sparkSession, work)
+
+    def ordered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in filter(len, batches):
+            function = in_worker if len(batch) > _WORTH_A_WORKER else work
+            yield from function(pa.table(batch)).to_batches()
+
     spread_out = rows.repartition(2 * cores(rows.sparkSession))
-    found = spread_out.mapInArrow(_Orders(config, errors, times, schema).of, spark_schema(schema))
+    found = spread_out.mapInArrow(ordered, spark_schema(schema))
     return found.toDF(*(given.key_columns.get(name, name) for name in found.columns))
 
 
@@ -61,16 +71,14 @@ class _Orders:
     """The labels of the horizon."""
     schema: pa.Schema
 
-    def of(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            told = batch["on_hand"].is_valid()
-            for rows, work in (
-                (batch.filter(told), self._decided),
-                (batch.filter(pc.invert(told)), self._undecided),
-            ):
-                if len(rows):
-                    keys = {name: rows[name] for name in self.config.input.key_columns}
-                    yield from as_table(keys | work(rows), self.schema, len(rows)).to_batches()
+    def of(self, series: pa.Table) -> pa.Table:
+        (batch,) = series.combine_chunks().to_batches()
+        told, parts = batch["on_hand"].is_valid(), []
+        for chosen, work in ((told, self._decided), (pc.invert(told), self._undecided)):
+            if len(rows := batch.filter(chosen)):
+                keys = {name: rows[name] for name in self.config.input.key_columns}
+                parts.append(as_table(keys | work(rows), self.schema, len(rows)))
+        return pa.concat_tables(parts)
 
     def _decided(self, rows: pa.RecordBatch) -> dict[str, Any]:
         assert self.config.orders

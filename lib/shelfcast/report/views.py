@@ -113,7 +113,8 @@ class Viewer:
 
     def _sales(self, selection: Selection) -> np.ndarray:
         layout = Layout(self.grid.layout.task, self.grid.layout.length)
-        rows = self.grid.frame.where(selection.test).select(layout.columns)
+        # Sail takes a gigabyte to pick many scattered rows of lists as it reads them.
+        rows = self.grid.frame.select(*layout.columns, selection.test.alias("chosen"))
         found = rows.mapInArrow(partial(_summed_sales, layout), "sales binary").toArrow()
         sums = [np.frombuffer(each) for each in found["sales"].to_pylist()]
         return sum_known(np.reshape(sums, (len(sums), layout.length)))
@@ -192,7 +193,7 @@ def _stored_rows(run: StoredRun, numbers: np.ndarray) -> pa.Table:
 
 
 def _by_series(run: StoredRun, rows: pa.Table) -> dict[int, Sums]:
-    numbers = flattened(rows) if len(rows) else np.zeros(0)
+    numbers = list(flattened(rows)) if len(rows) else []
     return {
         series: run.as_sums(1, each)
         for series, each in zip(rows["series"].to_pylist(), numbers, strict=True)
@@ -205,5 +206,5 @@ def _of(rows: Rows, keys: dict[str, Any]) -> Rows:
 
 
 def _summed_sales(layout: Layout, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in filter(len, batches):
+    for batch in filter(len, (each.filter(each["chosen"]) for each in batches)):
         yield pa.record_batch({"sales": [sum_known(layout.panel(pa.table(batch)).y).tobytes()]})

@@ -58,7 +58,8 @@ def is_running() -> bool:
 def expect_lookups() -> None:
     """Before the start: test filters as files are read. That speeds up reading a few rows."""
     os.environ.setdefault("SAIL_PARQUET__PUSHDOWN_FILTERS", "true")
-    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10")
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "0")
+    os.environ.setdefault("SAIL_EXECUTION__BATCH_SIZE", "2048")
 
 
 def embedded() -> SparkSession:
