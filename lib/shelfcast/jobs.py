@@ -47,7 +47,7 @@ _APPLIED_ON_READING = (
 class Job:
     config: Config
     models: dict[str, Model]
-    """Empty for the default."""
+    """Those that the config names."""
     sources: Sources
     output: str | os.PathLike[str] | None
     spark: SparkSession

@@ -57,9 +57,9 @@ def test_a_key_may_be_left_out_and_such_a_row_keeps_no_series_alive(spark, tmp_p
     ("text", "error"),
     [
         ("kind,date,price,promo\ncoffee,2024-03-26,1,1\n", "kind=coffee. There is no such series"),
-        ("stor,item,date,price,promo\ns0,i0,2024-03-26,1,1\n", "Should that be 'store'"),
+        ("stor,item,date,price,promo\ns0,i0,2024-03-26,1,1\n", "no column 'store'"),
         (
-            "shop,item,date,price,promo\na,i0,2024-03-26,1,1\nb,i0,2024-03-26,2,1\n",
+            "item,date,price,promo\ni0,2024-03-26,1,1\ni0,2024-03-26,2,1\n",
             "name the store",
         ),
         ("item,date,untill,price,promo\ni0,2024-03-26,2024-03-28,1,1\n", "Should that be 'until'"),

@@ -1,5 +1,7 @@
 """What every registered model must do. A model joins these tests by being registered."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,10 +19,13 @@ SMALL_NETWORK = {"epochs": 1, "width": 8, "window": 7, "batch_size": 8}
 EVERY_MODEL = [
     pytest.param(name, marks=[pytest.mark.full] * (issubclass(kind, Network) and name != "mlp"))
     for name, kind in MODELS.items()
+    if name != "chronos" or find_spec("chronos")
 ]
 
 
 def build(name):
+    if name == "chronos":
+        return MODELS[name](source="amazon/chronos-bolt-tiny")
     return MODELS[name](**SMALL_NETWORK if issubclass(MODELS[name], Network) else {})
 
 

@@ -1,4 +1,5 @@
 import io
+import json
 from unittest.mock import Mock
 
 import numpy as np
@@ -45,7 +46,7 @@ def test_each_network_learns_the_week_and_the_promotion(name):
 @pytest.fixture(scope="module")
 def trained():
     data = panel(promoted()[0]["y"], horizon=20)
-    return Mlp(epochs=2, width=16).fit(data), data
+    return Mlp(epochs=2, width=16, strategy="recursive").fit(data), data
 
 
 def test_the_rollout_equals_one_call_per_step(trained):
@@ -72,6 +73,27 @@ def test_a_saved_network_comes_back_and_runs_no_code(trained):
         restore(data.task, network.saved | {"weights": pickled.getvalue()})
     with pytest.raises(InputError, match="its seasons was"):
         restore(panel(data.y, seasons=(5,)).task, network.saved)
+
+
+def test_weights_with_no_strategy_are_recursive_ones(trained):
+    network, data = trained
+    description = json.loads(network.saved["description"])
+    first_keys = "architecture", "inputs", "encoding", "shape", "error"
+    saved = network.saved | {
+        "description": json.dumps({key: description[key] for key in first_keys})
+    }
+    assert_array_equal(
+        Mlp().restore(saved, data.task).predict(data).mean, network.predict(data).mean
+    )
+
+
+def test_a_smooth_rising_series_is_forecast_better_than_by_its_last_season():
+    t = np.arange(154)
+    rate = np.linspace(50, 500, 12)[:, None] * WEEK[t % 7] * 1.01**t
+    y = rate * np.random.default_rng(0).normal(1, 0.003, rate.shape)
+    found = attempt(Mlp(), panel(y[:, :-14], horizon=14)).mean
+    naive = np.tile(y[:, -21:-14], 2)
+    assert np.abs(found / y[:, -14:] - 1).mean() < 0.2 * np.abs(naive / y[:, -14:] - 1).mean()
 
 
 def test_pooled_stores_are_split_back_by_share():

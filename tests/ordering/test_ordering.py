@@ -51,7 +51,7 @@ def test_receipts_count_from_their_date_and_overdue_ones_for_a_while(reorder):
     assert found["on_order"].tolist() == [15, 10, 0, 10, 0, 0]
     assert set(found["arrives"].astype(str)) == {"2024-03-27"}
     assert found["cover_after"].round(1).tolist() == [3] * 6
-    assert len(warnings) == 2
+    assert len(warnings) == 3
 
 
 def test_a_missing_row_orders_nothing_and_negative_stock_is_none(reorder, spark, output, tmp_path):
@@ -63,6 +63,20 @@ def test_a_missing_row_orders_nothing_and_negative_stock_is_none(reorder, spark,
     sheet = pd.read_excel(tmp_path / "sheet.xlsx")
     assert sheet["item"].tolist() == ["i0", "i1", "i3", "i4", "i5"]
     assert list(sheet)[:5] == ["store", "item", "kind", "case", "order"]
+
+
+@pytest.mark.sail
+def test_keys_match_in_any_case_and_serial_dates_are_read(spark, output, tmp_path):
+    given = settings(tmp_path, STOCK.replace("s0,i", "S0,I"), [])
+    (tmp_path / "due.csv").write_text("store,item,date,quantity\ns0,i0,45378,10\n")
+    assert shelfcast.orders(given, output, spark)["units"] == 6 * 25 - 10
+
+
+@pytest.mark.sail
+def test_a_day_within_a_week_that_is_dated_sunday_is_refused(spark, tmp_path):
+    sundays = HISTORY[pd.to_datetime(HISTORY["date"]).dt.weekday == 6]
+    with pytest.raises(shelfcast.InputError, match="Give the Sunday"):
+        shelfcast.check(settings(tmp_path, STOCK, [("i0", 13, 5)]), sundays, spark=spark)
 
 
 def test_terms_come_from_attributes_and_from_the_stock_file(reorder):

@@ -33,6 +33,18 @@ def test_the_core_tests_pass_on_the_oldest_versions():
     )
 
 
+@pytest.mark.full
+def test_the_pretrained_model_in_an_environment_of_its_own():
+    script = """
+        parts="local pretrained dev"
+        source scripts/setup
+        python -c "import chronos"
+        pytest -q tests/models/test_chronos.py tests/models/test_contract.py -k chronos
+    """
+    environment = clean_environment(SHELFCAST_VENV=str(ROOT / ".venv-pretrained"))
+    subprocess.run(["bash", "-c", script], cwd=ROOT, env=environment, check=True)
+
+
 def test_compiled_code_is_cached_where_neither_the_package_nor_home_can_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()
     source = "from shelfcast.models.compiled import compiled\n@compiled\ndef two(): return 2\n"

@@ -112,7 +112,8 @@ def test_the_workbook_has_a_sheet_for_each_level(output, tmp_path):
         (HEADER + "s0,,,2024-03-27,2024-03-25,5,,x", "before it"),
         (HEADER + "s0,,,2024-03-25,,5,,x\n" * 2, "more than once"),
         (HEADER + "s0,,,2024-03-25,,5,,x\ns0,i0,,2024-03-25,,9,,x", "narrower ones"),
-        ("stores,date,set,reason\ns0,2024-03-25,5,x", "Should that be 'store'"),
+        ("stores,date,set,reason\ns0,2024-03-25,5,x", "no column 'store'"),
+        (HEADER + "s0,,,2024-03-25,,,+20%,x", "what to multiply by"),
         ("region,date,factor,reason\nnorth,2024-03-25,2,x", "not read: region"),
     ],
 )

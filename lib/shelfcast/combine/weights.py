@@ -41,7 +41,7 @@ class Weights:
         folds = [fold for fold in backtest if _error(metric, [fold], [_points(fold)[0]]) < np.inf]
         if models == 1 or not folds:
             return replace(cls.equal(models), own_best_by=own_best_by)
-        points = [_points(fold) for fold in folds]
+        points = [_as_they_count(fold) for fold in folds]
         errors = np.array([_error(metric, folds, each) for each in zip(*points, strict=True)])
         if combine != "blend":
             # The others keep a trace, to stand in where the best falls back.
@@ -90,6 +90,13 @@ class Weights:
 def _points(fold: Fold) -> np.ndarray:
     """(model, series, step)"""
     return np.array([forecast.point for forecast in fold.forecasts])
+
+
+def _as_they_count(fold: Fold) -> np.ndarray:
+    """The points. Where a model fell back it gets no weight, so the others' mean stands for it."""
+    points, fitted = _points(fold), fold.fitted.T[..., None]
+    others = ratio((points * fitted).sum(axis=0), fitted.sum(axis=0))
+    return np.where(fitted | np.isnan(others), points, others)
 
 
 def _spreads(fold: Fold) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a config may say. `file.py` reads one from disk."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -19,6 +20,8 @@ from pydantic import (
 from shelfcast.errors import InputError, suggest
 from shelfcast.session.locations import redact
 
+DEFAULT = "default"
+"""In `models`, it stands for those that are chosen from the data."""
 MAX_HORIZON = 10_000
 MAX_PERIODS = 200_000
 SERVICE_LEVELS = (0.2, 0.9995)
@@ -273,6 +276,12 @@ class ModelSpec(Section):
             return {**given, "label": given.get("label") or given["name"]}
         return given
 
+    @model_validator(mode="after")
+    def _check_default(self) -> Self:
+        if self.name == DEFAULT and (self.model_extra or self.tune):
+            raise ValueError("`default` takes no settings. Name the model that they are for")
+        return self
+
 
 class Backtest(Section):
     """Forecasts from earlier origins, which set the weights and the quantiles."""
@@ -324,6 +333,8 @@ class Orders(Section):
             raise ValueError("give both `holding_cost` and `shortage_cost`, or `service_level`")
         for key, value in self.terms.items():
             low, high = ORDER_TERMS[key]
+            if isinstance(value, str) and re.fullmatch(r"\d*\.\d+", value):
+                raise ValueError(f"{key} should be a whole number of periods, not {value}")
             if not isinstance(value, str) and not low <= value <= high:
                 raise ValueError(f"{key} should be from {low:g} to {high:g}, not {value:g}")
         return self
@@ -352,7 +363,7 @@ class Config(Section):
     metric: MetricName = "rmsse"
     """The error that `forecast` is meant to minimise."""
     models: Several[ModelSpec] = Field((), max_length=100)
-    """By default they are chosen from the data."""
+    """By default they are chosen from the data. In a list, `default` stands for those."""
     combine: Literal["blend", "best_per_series", "best_overall"] = "blend"
     """How several models become one forecast."""
     backtest: Backtest = Backtest()
@@ -430,6 +441,10 @@ class Config(Section):
         for key in path.split("."):
             value = value[key]
         return redact(str(value))
+
+    @property
+    def uses_default_models(self) -> bool:
+        return not self.models or any(model.name == DEFAULT for model in self.models)
 
     @property
     def store_column(self) -> str | None:

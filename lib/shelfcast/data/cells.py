@@ -18,8 +18,9 @@ from shelfcast.data.numbers import Shape
 from shelfcast.errors import InputError
 
 # A `flag` is a number or a word such as yes. `any` and `operand` stay text unless they look like
-# flags; an operand of the user's SQL must do so in every row.
-Kind = Literal["time", "number", "flag", "any", "operand"]
+# flags; an operand of the user's SQL must do so in every row. A `factor` is a number with no sign
+# or percent, since "+20%" could mean 1.2 or 0.2.
+Kind = Literal["time", "number", "factor", "flag", "any", "operand"]
 
 _OFFSET = "offset"
 
@@ -44,7 +45,11 @@ def typed(
     }
     marks = numbers.decimal_marks(numeric, given.decimal, separator)
     for name, mark in marks.items():
-        numbers.refuse_unreadable(name, shapes[name], mark, flags=kinds[name] != "number")
+        numbers.refuse_unreadable(
+            name, shapes[name], mark, flags=kinds[name] not in ("number", "factor")
+        )
+        if kinds[name] == "factor":
+            _refuse_percents(name, shapes[name])
         frame = frame.withColumn(name, _number(name, shapes[name], mark))
     for name in (name for name, kind in kinds.items() if kind == "time"):
         own = {day.shape: day.rows for day in shapes[name] if day.shape}
@@ -54,11 +59,20 @@ def typed(
     return frame
 
 
+def _refuse_percents(name: str, shapes: Sequence[Shape]) -> None:
+    for shape in shapes:
+        if "%" in shape.shape or shape.shape.startswith("+"):
+            raise InputError(
+                f"Column '{name}' has '{shape.example}'. Write what to multiply by: 1.2 for a "
+                "fifth more, and 0.8 for a fifth less."
+            )
+
+
 def _is_numeric(kind: Kind, shapes: Sequence[Shape]) -> bool:
     if kind == "operand":
         numeric = all(s.shape in numbers.BLANKS or numbers.marks(s.shape) for s in shapes)
         return numeric and numbers.looks_numeric(shapes)
-    return kind in ("number", "flag") or (kind == "any" and numbers.looks_numeric(shapes))
+    return kind in ("number", "factor", "flag") or (kind == "any" and numbers.looks_numeric(shapes))
 
 
 def _survey(frame: DataFrame, kinds: Mapping[str, Kind]) -> tuple[dict[str, list[Shape]], set[str]]:

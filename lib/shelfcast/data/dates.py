@@ -69,6 +69,9 @@ def read_dates_like(
     others: Mapping[str, int], rows_by_text: Mapping[str, int], column: str, date_format: str | None
 ) -> dict[str, date] | dict[str, int]:
     """Where the texts alone leave a doubt, `others` with the same marks between parts settle it."""
+    is_iso = all(re.fullmatch(r"\d{4}-\d\d-\d\d", text) for text in rows_by_text)
+    if is_iso and not (date_format or "%Y").startswith("%Y"):  # The format is for another table.
+        date_format = None
     try:
         return read_dates(rows_by_text, column, date_format)
     except Ambiguous:

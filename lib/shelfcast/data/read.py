@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -16,6 +15,8 @@ from shelfcast.data.frames import Stage, column, folded, unstaged, with_columns
 from shelfcast.data.scopes import UNTIL, given_as, scope
 from shelfcast.data.sources import Source, TableLike, open_source, pinned, spark_faults
 from shelfcast.errors import InputError, suggest
+
+_LIKE_UNTIL = r"(date[ _]?)?(un?till?|to|end|thru|through)([ _]?date)?"
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,11 @@ class Reader:
                 raise InputError(f"{source.name} has no column '{name}'. {hint}")
         roles = {ours: name for ours, name in roles.items() if name in frame.columns}
         kinds = {name: kind for name, kind in kinds.items() if name in roles.values()}
-        frame = typed(frame, kinds, given, source.separator, self.days)
+        try:
+            frame = typed(frame, kinds, given, source.separator, self.days)
+        except InputError as error:
+            error.args = (str(error) if role == "history" else f"In {source.name}: {error}",)
+            raise
         columns = [_as_role(frame, name, ours) for ours, name in roles.items()]
         used = {*roles.values(), *_mentioned(source.frame.columns, given.derive.values())}
         unused = [name for name in source.frame.columns if name not in used and name[:1] != "_"]
@@ -166,14 +171,19 @@ def _refuse_misnamed_scopes(source: Source, lacking: list[str], given: Input) ->
     """A row would hold for too many series, if the column that narrows it were not read."""
     if not source.unused:
         return
-    has_every_key = not set(lacking) & set(given.keys)
-    for name in [UNTIL] if has_every_key else lacking:
-        for near in get_close_matches(folded(name), map(folded, source.unused), 1, 0.7):
-            raise InputError(f"{source.name} has a column '{near}'. Should that be '{name}'?")
+    unused = ", ".join(source.unused)
+    ends = [name for name in source.unused if re.fullmatch(_LIKE_UNTIL, folded(name))]
+    if ends and UNTIL in lacking:
+        raise InputError(f"{source.name} has a column '{ends[0]}'. Should that be '{UNTIL}'?")
+    for key in (key for key in given.keys if key in lacking):
+        raise InputError(
+            f"{source.name} has no column '{key}', and has some that are not read: {unused}. "
+            f"Rename the right one or, if rows hold for every {key}, add an empty column '{key}'."
+        )
     if given.keys and not source.frame.where(scope(given) == "every series").isEmpty():
         raise InputError(
             f"{source.name} has a row with no key or attribute, which would hold for every series. "
-            f"If that is meant, remove the columns that are not read: {', '.join(source.unused)}."
+            f"If that is meant, remove the columns that are not read: {unused}."
         )
 
 

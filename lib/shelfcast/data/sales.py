@@ -1,6 +1,7 @@
 """The checked history and plan, with each row placed in a period."""
 
 import operator
+from calendar import FRIDAY
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -162,17 +163,39 @@ def with_ranges(source: Source, given: Input, timeline: Timeline) -> DataFrame:
 def with_periods(source: Source, given: Input, timeline: Timeline) -> DataFrame:
     """The rows of a table that has the time, each with its `period`."""
     survey = _Survey.of(source, given)
-    return survey.placed(_periods(survey, given, timeline), np.ones(len(survey.rows), bool))
+    period = _periods(survey, given, timeline)
+    if len(period) and timeline.periods.name == "week":
+        _refuse_days_within_weeks(_stamps(survey, given, timeline), period, timeline, source.name)
+    return survey.placed(period, np.ones(len(period), bool))
+
+
+def _refuse_days_within_weeks(
+    stamps: np.ndarray, period: np.ndarray, timeline: Timeline, name: str
+) -> None:
+    """A week that is dated near a weekend may as well end on that day as begin on it."""
+    days, labels = stamps.astype("M8[D]"), timeline.stamps(period).astype("M8[D]")
+    label = labels[0].item()
+    if label.weekday() >= FRIDAY and (within := days[days != labels]).size:
+        raise InputError(
+            f"{name} has the date {within.min()}, and the history's weeks are dated {label:%A}, "
+            f"which may be their first day or their last. Give the {label:%A} that is meant."
+        )
 
 
 def _periods(survey: "_Survey", given: Input, timeline: Timeline) -> np.ndarray:
     if not len(survey.times):
         return np.zeros(0, int)
+    return timeline.index(_stamps(survey, given, timeline))
+
+
+def _stamps(survey: "_Survey", given: Input, timeline: Timeline) -> np.ndarray:
     stamps = timeline.clock.stamps(survey.times, given.time)
+    if timeline.dated and stamps.dtype.kind != "M":  # They may be a spreadsheet's serial dates.
+        stamps = find_clock(survey.times, given.time, None, "UTC").stamps(survey.times, given.time)
     if (stamps.dtype.kind == "M") != timeline.dated:
         name = survey.source.name
         raise InputError(f"In {name}, '{given.time}' is not the history's kind of time.")
-    return timeline.index(stamps)
+    return stamps
 
 
 def _finished(sales: Sales, config: Config) -> Sales:

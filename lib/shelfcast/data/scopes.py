@@ -10,8 +10,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
-from shelfcast.data.frames import union
+from shelfcast.data.frames import code, union
 from shelfcast.errors import InputError, count
+from shelfcast.session.differences import hash_of
 
 UNTIL = "until"
 """The column that holds the end of a range."""
@@ -73,3 +74,20 @@ def _refuse_empty_scopes(empty: DataFrame, name: str) -> None:
     if scopes:
         others = f", and {count(len(scopes) - 1, 'other')}" if len(scopes) > 1 else ""
         raise InputError(f"{name} has a row for {scopes[0]}{others}. There is no such series.")
+
+
+def numbered(rows: DataFrame, series: DataFrame, keys: list[str]) -> DataFrame:
+    """The rows with the number of their `series`.
+
+    Keys that match none are read again without their case and leading zeros, if that leaves one.
+    """
+    if not keys:
+        return rows.withColumn("series", code(keys))
+    loose = hash_of(*(F.regexp_replace(comparable(F.col(key)), r"^0+(\d)", "$1") for key in keys))
+    alike = series.groupBy(loose.alias("loose")).agg(
+        F.min("series").alias("only"), F.count("*").alias("count")
+    )
+    matched = rows.withColumn("loose", loose).join(
+        alike.where(F.col("count") == 1), "loose", "left"
+    )
+    return matched.select(*rows.columns, F.coalesce("only", code(keys)).alias("series"))

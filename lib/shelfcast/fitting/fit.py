@@ -22,9 +22,8 @@ from shelfcast.fitting.fitted_run import FittedRun, Provenance
 from shelfcast.fitting.rivals import learn_rivals
 from shelfcast.fitting.tuning import Trial, tune
 from shelfcast.models.base import Model, Panel, Predictor
-from shelfcast.models.defaults import default_models
+from shelfcast.models.defaults import default_models, sample_users
 from shelfcast.models.drivers.model import Drivers, FittedDrivers
-from shelfcast.models.trees.models import Xgboost
 from shelfcast.models.trees.newcomers import Newcomers
 from shelfcast.planning.zeros import screened
 from shelfcast.preparing.prepare import Prepared
@@ -51,11 +50,13 @@ def fit(
 ) -> tuple[FittedRun, SeriesTable | None]:
     """The fitted run, and the series that it backtested, whose forecasts need not be made again.
 
-    With no `models`, they are chosen from the data.
+    `models` are those that the config names.
     """
     config, cuts = prepared.config, _cutoffs(prepared, progress)
-    sample = _Sample(prepared, list(models.values()) or [Xgboost()], progress)
-    chosen = models or default_models(sample.panel.until(cuts[0]), prepared.series.count)
+    sample = _Sample(prepared, sample_users(config, models), progress)
+    chosen = models
+    if config.uses_default_models:
+        chosen = default_models(sample.panel.until(cuts[0]), prepared.series.count) | models
     calendars = _calendars(chosen, sample, cuts)
     trained, trials = _train(chosen, sample, cuts, calendars, saved_network)
     model_set = ModelSet(
@@ -71,7 +72,7 @@ def fit(
         tested = with_backtest(sample.to_backtest(model_set, size), model_set, prepared.stage)
     with progress.step("calibrating"):
         backtest = collect_backtest(tested.sample(size), model_set)
-        if not models and prepared.series.besides(tested):
+        if config.uses_default_models and prepared.series.besides(tested):
             model_set, backtest = _without_idle_models(model_set, backtest, prepared, progress)
         blends = _blends(backtest, prepared)
     return FittedRun(provenance, model_set, blends, prepared.rivals, trials), tested
@@ -80,7 +81,7 @@ def fit(
 def with_rivals(prepared: Prepared, models: dict[str, Model], progress: Progress) -> Prepared:
     """They come before the rest of the fit, since a feature is built from them."""
     config = prepared.config
-    wanted = not models or any(model.uses_relative_prices for model in models.values())
+    wanted = any(model.uses_relative_prices for model in sample_users(config, models))
     if not (wanted and config.input.price):
         return prepared
     first, *_ = cutoffs(prepared.timeline.length, config.horizon, config.backtest.folds)
@@ -180,6 +181,7 @@ def _train(
         elif model.pooled:
             panel = sample.panel
             with progress.step(f"training {label}"):
+                model = model.within_budget(panel, prepared.series.count)
                 fitted[label] = fit_pooled(model, panel, cuts, calendars=calendars)
         else:
             fitted[label] = FittedModel(model, [model] * len(cuts))
@@ -215,8 +217,8 @@ def _without_idle_models(
     if config.combine == "best_per_series":
         return models, backtest
     weights = Weights.learn(backtest, config.metric, config.combine)
-    kept = np.flatnonzero(weights.overall >= _NO_WEIGHT).tolist()
-    labels = list(models.by_label)
+    labels, named = list(models.by_label), [spec.label for spec in config.models]
+    kept = np.flatnonzero((weights.overall >= _NO_WEIGHT) | np.isin(labels, named)).tolist()
     idle = [label for i, label in enumerate(labels) if i not in kept]
     if idle:
         size = count(len(backtest[0].facts.actual), "series")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -238,6 +238,10 @@ class Model(Section):
 
     def check(self, config: Config) -> None:
         """Raise InputError, before any work, if the model cannot serve this config here."""
+
+    def within_budget(self, sample: Panel, series: int) -> Self:
+        """For a pooled model that can afford only some of a run's `series`: one that picks them."""
+        return self
 
     def unsuited(self, panel: Panel) -> Mapping[str, np.ndarray]:
         """Masks of the series to leave to the fallback, by reason."""

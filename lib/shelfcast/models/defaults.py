@@ -1,12 +1,18 @@
-"""The models that a run uses when its config names none."""
+"""The models that a run uses unless its config names others."""
 
 import numpy as np
 
+from shelfcast.config import Config
 from shelfcast.models.base import Model, Panel
 from shelfcast.models.registry import MODELS
 
 # With fewer series than this, a model that seldom helps costs too little to leave out.
 _MANY = 200
+
+
+def sample_users(config: Config, named: dict[str, Model]) -> list[Model]:
+    """Models whose inputs cover those of all that the run may choose."""
+    return [*named.values(), *([MODELS["xgboost"]()] if config.uses_default_models else [])]
 
 
 def default_models(sample: Panel, series: int) -> dict[str, Model]:

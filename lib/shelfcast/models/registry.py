@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from shelfcast.config import Config, ModelSpec
+from shelfcast.config import DEFAULT, Config, ModelSpec
 from shelfcast.errors import InputError, suggest
 from shelfcast.models import classical
 from shelfcast.models.base import EACH_SERIES, Model
@@ -30,6 +30,7 @@ _CLASSES = {
     "elasticity": "drivers.model:Elasticity",
     "xgboost": "trees.models:Xgboost",
     "random_forest": "trees.models:RandomForest",
+    "chronos": "chronos:Chronos",
     "mlp": "neural.models:Mlp",
     "lstm": "neural.models:Lstm",
     "concat_lstm": "neural.models:ConcatLstm",
@@ -44,9 +45,10 @@ MODELS: dict[str, type[Model]] = {
 
 
 def build_models(config: Config) -> dict[str, Model]:
-    """The config's models by label, checked before any work starts."""
-    models = {spec.label: _build(spec) for spec in config.models}
-    for spec in config.models:
+    """The models that the config names, by label, checked before any work starts."""
+    named = [spec for spec in config.models if spec.name != DEFAULT]
+    models = {spec.label: _build(spec) for spec in named}
+    for spec in named:
         models[spec.label].check(config)
         if spec.tune and type(models[spec.label]).search is Model.search:
             raise InputError(f"{spec.name} has no settings to tune. Remove its `tune`.")

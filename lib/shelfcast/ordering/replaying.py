@@ -16,8 +16,7 @@ from shelfcast.config import Config
 from shelfcast.engine.features import with_staged_history
 from shelfcast.errors import InputError, count
 from shelfcast.models.base import Model, Panel
-from shelfcast.models.defaults import default_models
-from shelfcast.models.trees.models import Xgboost
+from shelfcast.models.defaults import default_models, sample_users
 from shelfcast.ordering.stock import stock_reader
 from shelfcast.planning.lead_time import on_the_shelf
 from shelfcast.planning.orders import Terms, decide_orders
@@ -39,11 +38,12 @@ def replay_orders(
     """What each rule would have led to. Models are fitted once, before the first order."""
     config, timeline = prepared.config, prepared.timeline
     with progress.step("sampling"):
-        panel, terms = _sample(prepared, list(models.values()) or [Xgboost()], progress)
+        panel, terms = _sample(prepared, sample_users(config, models), progress)
     start = _start(panel.length, terms)
     begun = panel.known[:, : start + 1].any(axis=1)
     panel, terms = panel.take(begun), {name: values[begun] for name, values in terms.items()}
-    models = models or default_models(panel.until(start), prepared.series.count)
+    if config.uses_default_models:
+        models = default_models(panel.until(start), prepared.series.count) | models
     with progress.step("fitting"):
         forecaster = _Forecaster.fit(panel, start, models, config)
     demand = Origins(panel, [panel.length - 1]).views[0].y

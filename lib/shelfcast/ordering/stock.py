@@ -7,9 +7,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import ORDER_TERMS, Config, Orders
-from shelfcast.data.frames import code
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import MAX_VALUE, with_periods
+from shelfcast.data.scopes import numbered
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError, count
 from shelfcast.preparing.prepare import Prepared
@@ -65,7 +65,7 @@ class StockReader:
         frame, keys = source.frame, self.config.input.key_columns
         if "time" in columns:
             frame = with_periods(source, self.config.input, self.timeline)
-        frame = self.reader.stage(frame.withColumn("series", code(keys)))
+        frame = self.reader.stage(numbered(frame, self.series, list(keys)))
         strangers = frame.join(self.series.select("series"), "series", "left_anti")
         if rows := strangers.count():
             self.warn(
@@ -82,7 +82,10 @@ class StockReader:
         stock = self._read(location, "stock", columns)
         keys = list(self.config.input.key_columns)
         known = stock.join(self.series.select("series"), "series")
-        repeated = known.groupBy("series", *keys).count().where(F.col("count") > 1)
+        repeated = known.groupBy("series").agg(
+            F.count("*").alias("rows"), *(F.min(key).alias(key) for key in keys)
+        )
+        repeated = repeated.where(F.col("rows") > 1)
         self._refuse(repeated, f"{location} has several rows for", "Sum them, or keep the latest.")
         rows = self.series.join(stock.select("series", *columns), "series", "left")
         return self._with_terms(rows, F.col("on_hand").isNotNull())
@@ -157,7 +160,15 @@ class StockReader:
         rows = rows.join(positions.select("series", patience), "series")
         step = F.col("period") - self.timeline.length
         late, lost = step < 0, step < -F.col("patience")
-        overdue, given_up = rows.agg(F.count_if(late & ~lost), F.count_if(lost)).collect()[0]
+        beyond = step >= self.config.horizon
+        overdue, given_up, far = rows.agg(*map(F.count_if, (late & ~lost, lost, beyond))).collect()[
+            0
+        ]
+        if far:
+            self.warn(
+                f"{location} has {count(far, 'receipt')} due after the horizon, such as for "
+                f"{self._example(rows.where(beyond))}. They change no order."
+            )
         if overdue:
             self.warn(
                 f"{location} has {count(overdue, 'overdue receipt')}, such as for "
@@ -179,7 +190,7 @@ class StockReader:
     def _refuse_a_double_load(self, location: str, rows: DataFrame) -> None:
         copies = rows.groupBy("series", "period", "quantity").count()
         kinds, single = copies.agg(F.count("*"), F.count_if(F.col("count") == 1)).collect()[0]
-        if kinds >= 3 and not single:
+        if kinds >= 2 and not single:
             raise InputError(f"Every row of {location} is there more than once. Was it sent twice?")
 
     def _refuse(self, rows: DataFrame, fault: str, advice: str = "") -> None:

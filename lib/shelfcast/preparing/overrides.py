@@ -38,7 +38,7 @@ def read_overrides(prepared: Prepared, progress: Progress) -> Overrides:
     if not location:
         return Overrides()
     reader = Reader(catalogue.sparkSession, given, prepared.stage)
-    kinds: dict[str, Kind] = {"set": "number", "factor": "number"}
+    kinds: dict[str, Kind] = {"set": "number", "factor": "factor"}
     source = reader.scoped(location, "overrides", _COLUMNS, kinds, catalogue, ("set", "factor"))
     if source.unused:
         progress.warn(f"{location} has columns that are not read: {', '.join(source.unused)}.")

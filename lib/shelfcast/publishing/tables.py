@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from shelfcast.config import Input
 from shelfcast.features.table import feature_name
 from shelfcast.fitting.fitted_run import FittedRun
+from shelfcast.models.neural.models import Network
 from shelfcast.output import schemas
 from shelfcast.output.fits import RunPeriods, write_fit
 from shelfcast.output.runs import Run
@@ -30,7 +31,7 @@ def write_tables(
     networks = [
         {"model": label} | model.exported
         for label, model in saved.models.items()
-        if model.model.on_driver and fitted.models.by_label[label].trained
+        if isinstance(model.model, Network) and fitted.models.by_label[label].trained
     ]
     small: dict[str, tuple[Rows, pa.Schema]] = {
         "metrics": (prediction.metrics, schemas.METRICS),

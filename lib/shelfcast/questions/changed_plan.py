@@ -8,10 +8,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.audit.mending import held_near_range
-from shelfcast.data.frames import code, from_arrow
+from shelfcast.data.frames import from_arrow
 from shelfcast.data.grid import text_code
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import planned_rows
+from shelfcast.data.scopes import numbered
 from shelfcast.data.sources import TableLike
 from shelfcast.engine.series import SeriesTable
 from shelfcast.errors import InputError, count
@@ -78,9 +79,11 @@ def _cells(plan: TableLike, stored: StoredSeries, reader: Reader, progress: Prog
         )
     known = stored.series.frame.select("series", *task.groups, F.lit(0).alias("period"))
     rows, _, notes = planned_rows(source, known, reader, stored.timeline)
+    if source.unused and not notes:
+        notes = [f"The plan has columns that are not read: {', '.join(source.unused)}."]
     for note in notes:
         progress.warn(note)
-    rows = rows.withColumn("series", code(task.keys))
+    rows = numbered(rows, known, list(task.keys))
     _refuse_strangers(rows.join(known, "series", "left_anti"), task, source.name)
     values = [
         (F.max(text_code(name)) if name in task.text else F.avg(name)).alias(name)
@@ -96,7 +99,7 @@ def _refuse_strangers(rows: DataFrame, task: Task, name: str) -> None:
     if not rows.isEmpty():
         raise InputError(
             f"{name} has a row for {example_series(rows, task.keys)}, which has no forecast. "
-            "A launch needs `predict`."
+            "Check its keys. A launch needs `predict`."
         )
 
 

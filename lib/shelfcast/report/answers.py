@@ -12,7 +12,10 @@ _MOST_ROWS = 10
 
 
 def explanation_text(frame: pd.DataFrame) -> str:
-    rows = [[str(time), *map(amount, parts)] for time, *parts in frame.itertuples(index=False)]
+    rows = [
+        [str(time).removesuffix(" 00:00:00"), *map(amount, parts)]
+        for time, *parts in frame.itertuples(index=False)
+    ]
     rows.append(["Total", *map(amount, frame.iloc[:, 1:].sum())])
     return f"{table_text(list(frame.columns), rows)}\n\n{frame.attrs['summary']}"
 

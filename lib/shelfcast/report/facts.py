@@ -100,7 +100,7 @@ def _order(rows: Rows) -> Table:
     for row in rows:
         stock = [amount(row[name]) for name in ("on_hand", "on_order")]
         risk = "-" if row["risk_before"] is None else f"{row['risk_before']:.0%} chance"
-        order = [amount(row["order"]), str(row["arrives"] or "-")]
+        order = [amount(row["order"]), str(row["arrives"] or "-").removesuffix(" 00:00:00")]
         table.append([*order, *stock, risk, amount(row["cover_after"]), row["order_note"] or ""])
     return table
 

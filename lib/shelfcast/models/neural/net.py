@@ -26,6 +26,8 @@ class Net:
 
     paths = 1
     """How many futures to roll out for each series."""
+    bend = np.inf
+    """Errors beyond this count in proportion, and no longer by their square."""
 
     def __init__(self, shape: Shape, body: Callable[[Tensor, Tensor, Shape], Tensor]) -> None:
         self.shape = shape
@@ -43,7 +45,9 @@ class Net:
         return ops.mean(ops.where(known, losses, 0.0), axis=-1)
 
     def cell_loss(self, target: Tensor, output: Tensor) -> Tensor:
-        return ops.square(target - output)
+        miss = ops.abs(target - output)
+        within = ops.minimum(miss, self.bend)
+        return within * (2 * miss - within)
 
     def noise(self, steps: int, seed: int) -> np.ndarray:
         """(path, step). Every series gets the same draws, so its batch cannot change its result."""
@@ -57,6 +61,11 @@ class Net:
     ) -> tuple[Tensor, list[Tensor]]:
         value = bound(self.model([state[0], tags], training=False))
         return value, [ops.concatenate([state[0], value], axis=1)[:, self.shape.head :]]
+
+
+def centres(output: np.ndarray) -> np.ndarray:
+    """(example, period), from a network that may also give each period's scale."""
+    return output[..., 0] if output.ndim == 3 else output
 
 
 def dense(values: Tensor, width: int, depth: int = 1) -> Tensor:

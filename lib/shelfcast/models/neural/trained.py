@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -14,11 +14,15 @@ from shelfcast.models.neural.device import computing_on
 from shelfcast.models.neural.net import Net, Shape
 from shelfcast.models.neural.rollout import Rollout
 from shelfcast.models.neural.settings import NetworkSettings
+from shelfcast.models.neural.strategies import CONTEXT, STRATEGIES
 from shelfcast.models.neural.training import Schedule, train
-from shelfcast.models.neural.windows import Encoding, Windows, pool
+from shelfcast.models.neural.windows import Encoding, pool
 from shelfcast.models.task import Task
 
-_WINDOWS = {24: 168, 7: 31, 5: 22, 52: 26, 12: 24, 4: 12}
+_LONGEST_DIRECT = 120
+# By whether the metric wants the mean.
+_BENDS = {True: 6.0, False: 0.5}
+_WINDOWS = {24: 48, 7: 31, 5: 22, 52: 26, 12: 24, 4: 12}
 
 
 @dataclass
@@ -27,27 +31,31 @@ class FittedNetwork:
     task: Task
     encoding: Encoding
     net: Net
+    strategy: str
     error: float
-    """The deviation of its scaled errors one step ahead."""
+    """The deviation of its scaled errors."""
+    lift: float
+    """Logarithms fall short of the mean by this factor."""
     device: str
 
     def __post_init__(self) -> None:
-        self.rollout = Rollout(self.net, self.task.horizon, self.task.seed)
+        back = CONTEXT if self.strategy == "direct" else self.net.back
+        self.rollout = Rollout(self.net, back, self.task.horizon, self.task.seed)
 
     def predict(self, panel: Panel) -> Forecast:
         seen, member, share = _as_seen(self.model, panel)
-        windows = Windows(seen, self.encoding)
+        strategy = STRATEGIES[self.strategy](seen, self.encoding)
         with computing_on(self.device, self.task.seed):
-            paths = windows.centre[:, None] + windows.scale[:, None] * self.rollout.paths(windows)
-        mean = paths.mean(axis=1)[member] * share
-        if self.model.pool_by:  # The errors of a sum say little about those of its parts.
-            return Forecast(mean)
-        if self.net.paths == 1:
-            growth = np.arange(1, panel.horizon + 1) ** 0.1
-            return Forecast(mean, spread=self.error * windows.scale * growth)
+            paths = strategy.paths(self.net, self.rollout)
         low, median, high = np.quantile(paths, [0.1, 0.5, 0.9], axis=1)
-        squared = self.task.wants_mean
-        return Forecast(mean, mean if squared else median, (high - low) / 2.563)
+        mean = paths.mean(axis=1) if self.strategy == "recursive" else median
+        mean = np.where(seen.signed[:, None], mean, mean * self.lift)
+        point = mean if self.task.wants_mean else median
+        if self.model.pool_by:  # The errors of a sum say little about those of its parts.
+            return Forecast(mean[member] * share, point[member] * share)
+        if self.net.paths == 1:
+            return Forecast(mean, point, self.error * strategy.deviation(mean))
+        return Forecast(mean, point, (high - low) / 2.563)
 
     @property
     def saved(self) -> dict[str, Any]:
@@ -57,7 +65,10 @@ class FittedNetwork:
             "inputs": _inputs(self.model, self.task),
             "encoding": asdict(self.encoding),
             "shape": asdict(self.net.shape),
+            "strategy": self.strategy,
+            "horizon": self.task.horizon,
             "error": self.error,
+            "lift": self.lift,
         }
         np.savez(weights := io.BytesIO(), *self.net.model.get_weights())
         return {"description": json.dumps(description), "weights": weights.getvalue()}
@@ -90,14 +101,30 @@ def fit(model: NetworkSettings, sample: Panel, device: str) -> FittedNetwork:
     usual = _WINDOWS.get(task.seasons[0], max(2 * task.seasons[0], 8))
     window = model.window or max(min(usual, sample.length // 2), 2)
     encoding = Encoding.of(seen, window, model.week_of_month)
-    windows = Windows(seen, encoding)
-    tags = windows.cut(np.zeros(1, int), np.zeros(1, int), 0, 1).tags.shape[-1]
-    shape = Shape(window, tags, min(model.head, sample.horizon), model.depth, model.width)
-    schedule = Schedule(model.epochs, model.batch_size, model.learning_rate, task.seed)
+    name = model.strategy or _usual_strategy(model, task)
+    strategy = STRATEGIES[name](seen, encoding)
+    shape = Shape(window, strategy.tags, min(model.head, task.horizon), model.depth, model.width)
+    if name == "direct":
+        length = CONTEXT + task.horizon if model.architecture == "deepar" else window
+        shape = replace(shape, window=length, head=1)
+    epochs = model.epochs
+    if name == "direct" and "epochs" not in model.model_fields_set:
+        epochs //= 4
+    schedule = Schedule(epochs, model.batch_size, model.learning_rate, task.seed, window)
     with computing_on(device, task.seed):
         net = _build(model, shape)
-        errors = train(net, windows, schedule)
-        return FittedNetwork(model, task, encoding, net, float(np.sqrt(np.mean(errors**2))), device)
+        if name == "direct":
+            net.bend = _BENDS[task.wants_mean]
+        errors = train(net, strategy, schedule)
+        error = float(np.sqrt(np.mean(errors**2)))
+        return FittedNetwork(
+            model, task, encoding, net, name, error, strategy.shortfall(net), device
+        )
+
+
+def _usual_strategy(model: NetworkSettings, task: Task) -> str:
+    rolls = "head" in model.model_fields_set or task.horizon > _LONGEST_DIRECT
+    return "recursive" if rolls else "direct"
 
 
 def restore(
@@ -107,6 +134,8 @@ def restore(
     description = json.loads(saved["description"])
     mine = {"architecture": model.architecture} | _inputs(model, task)
     theirs = {"architecture": description["architecture"]} | description["inputs"]
+    if description.get("strategy") == "direct":
+        mine["horizon"], theirs["horizon"] = task.horizon, description["horizon"]
     for name in mine:
         if mine[name] != theirs[name]:
             raise InputError(
@@ -118,4 +147,8 @@ def restore(
         with np.load(io.BytesIO(saved["weights"]), allow_pickle=False) as arrays:
             net.model.set_weights([arrays[f"arr_{i}"] for i in range(len(arrays))])
         encoding = Encoding(**description["encoding"])
-        return FittedNetwork(model, task, encoding, net, description["error"], device)
+        # Version 0.1.0 saved neither.
+        strategy, lift = description.get("strategy", "recursive"), description.get("lift", 1.0)
+        return FittedNetwork(
+            model, task, encoding, net, strategy, description["error"], lift, device
+        )

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 
 from shelfcast.models.base import Unsuited
-from shelfcast.models.neural.net import Net
-from shelfcast.models.neural.windows import Windows
+from shelfcast.models.neural.net import Net, centres
+from shelfcast.models.neural.strategies import Strategy
 from shelfcast.progress import advance
 
 _MOST_BATCHES = 200
@@ -24,16 +24,17 @@ class Schedule:
     batch_size: int
     learning_rate: float
     seed: int
+    window: int
 
 
 class _Batches(keras.utils.PyDataset):
     """Windows are cut a batch at a time, so memory follows the sample and not their number."""
 
     def __init__(
-        self, net: Net, windows: Windows, cells: np.ndarray, end: int, schedule: Schedule
+        self, net: Net, strategy: Strategy, cells: np.ndarray, end: int, schedule: Schedule
     ) -> None:
         super().__init__()
-        self.net, self.windows, self.cells, self.end = net, windows, cells, end
+        self.net, self.strategy, self.cells, self.end = net, strategy, cells, end
         self.schedule, self.epoch = schedule, 0
 
     def __len__(self) -> int:
@@ -42,17 +43,16 @@ class _Batches(keras.utils.PyDataset):
 
     def __getitem__(self, index: int) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
         random = np.random.default_rng([self.schedule.seed, self.end, self.epoch, index])
-        return self.examples(random.choice(self.cells, self.schedule.batch_size))
+        return self.examples(random.choice(self.cells, self.schedule.batch_size), random)
 
     def on_epoch_end(self) -> None:
         self.epoch += 1
 
-    def examples(self, cells: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-        series, first = np.divmod(cells, self.windows.length)
-        back, head = self.net.back, self.net.shape.head
-        window, tags, target = self.windows.cut(series, first, back, head)
-        withheld = first[:, None] + np.arange(-back, head) >= self.end
-        return (window, tags), np.where(withheld, np.nan, target)
+    def examples(
+        self, cells: np.ndarray, random: np.random.Generator
+    ) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+        window, tags, target = self.strategy.examples(self.net, cells, self.end, random)
+        return (window, tags), target
 
 
 class _EarlyStop(keras.callbacks.Callback):
@@ -73,18 +73,19 @@ class _EarlyStop(keras.callbacks.Callback):
         self.model.set_weights(self.weights)
 
 
-def train(net: Net, windows: Windows, schedule: Schedule) -> np.ndarray:
+def train(net: Net, strategy: Strategy, schedule: Schedule) -> np.ndarray:
     """Fit `net`, and return its scaled errors on the latest periods from before it learned them."""
-    known = ~np.isnan(windows.values)
+    known, length = strategy.known, strategy.known.shape[1]
     cells = np.flatnonzero(
-        known & (known.cumsum(axis=1) > min(net.shape.window, windows.length) // 4)
+        known & (known.cumsum(axis=1) > max(min(schedule.window, length) // 4, 1))
     )
-    split = windows.length - max(min(windows.length // 10, net.shape.window), 1)
-    late = cells % windows.length >= split
+    split = length - max(min(length // 10, schedule.window), 1)
+    late = cells % length >= split
     if late.all() or not late.any():
         raise Unsuited("too little history to learn from")
-    everything = _Batches(net, windows, cells, windows.length, schedule)
-    checked = everything.examples(cells[late][:: -(-late.sum() // _CHECKED)])
+    everything = _Batches(net, strategy, cells, length, schedule)
+    most = _CHECKED // (8 if net.paths > 1 else 1)
+    checked = everything.examples(cells[late][:: -(-late.sum() // most)], np.random.default_rng(0))
     net.model.compile(
         keras.optimizers.Adam(global_clipnorm=5.0), net.loss, steps_per_execution=_BATCHES_AT_ONCE
     )
@@ -104,17 +105,14 @@ def train(net: Net, windows: Windows, schedule: Schedule) -> np.ndarray:
 
     stop = _EarlyStop(loss, patience=max(schedule.epochs // 2, 3))
     net.model.fit(
-        _Batches(net, windows, cells[~late], split, schedule),
+        _Batches(net, strategy, cells[~late], split, schedule),
         epochs=schedule.epochs,
         callbacks=[keras.callbacks.LearningRateScheduler(rate), stop],
         shuffle=False,
         verbose=0,
     )
-    output = predicted()
-    errors = checked[1][:, net.back] - (
-        output[:, net.back, 0] if output.ndim == 3 else output[:, 0]
-    )
+    errors = checked[1] - centres(predicted())
     # The latest periods have picked the epoch. A gentle last one lets the network learn from them.
     net.model.optimizer.learning_rate = schedule.learning_rate / 100
     net.model.fit(everything, epochs=1, shuffle=False, verbose=0)
-    return errors
+    return errors[~np.isnan(errors)]

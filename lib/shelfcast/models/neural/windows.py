@@ -37,7 +37,7 @@ class Encoding:
     def of(cls, sample: Panel, window: int, week_of_month: bool) -> "Encoding":
         words, sizes = {}, {}
         for name in sample.task.drivers:
-            past = _driver(sample, name)[:, : sample.length]
+            past = driver_values(sample, name)[:, : sample.length]
             if name in sample.task.text:
                 words[name] = sample.words(name, most=30).tolist()
             else:
@@ -45,19 +45,18 @@ class Encoding:
                 sizes[name] = float(np.nan_to_num(np.sqrt(mean_known(moves**2)))) or 1.0
         return cls(window, sample.length, week_of_month, words, sizes)
 
-    def calendar(self, panel: Panel) -> np.ndarray:
+    def calendar(self, panel: Panel, yearly: bool = True) -> np.ndarray:
         """(period, tag). Daily data gets time since the start, the weekday and month energy."""
         calendar = panel.calendar
         tags = [calendar["elapsed"].to_numpy()[:, None] / self.span - 0.5]
         hot = {"hour": 24, "weekday": 7} | ({"week_of_month": 5} if self.week_of_month else {})
         tags += [np.eye(n)[calendar[name] % n] for name, n in hot.items() if name in calendar]
-        if "day" in calendar:
+        if yearly and "day" in calendar:
             tags.append(month_energy(calendar["month"].to_numpy(), calendar["day"].to_numpy()))
-        elif "year_phase" in calendar:
+        elif yearly and "year_phase" in calendar:
             tags.append(_bells(calendar["year_phase"].to_numpy() * 12))
-        tags += [
-            _phase_tags(calendar, season, panel.task.seasons[0]) for season in panel.task.seasons
-        ]
+        seasons = [each for each in panel.task.seasons if yearly or each < panel.task.spans.year]
+        tags += [_phase_tags(calendar, season, panel.task.seasons[0]) for season in seasons]
         return np.hstack([*tags, calendar.filter(regex="^events$").to_numpy()], dtype=np.float32)
 
 
@@ -73,7 +72,7 @@ def _phase_tags(calendar: pd.DataFrame, season: int, shortest: int) -> np.ndarra
     return _bells(phase * 12 / season)
 
 
-def _driver(panel: Panel, name: str) -> np.ndarray:
+def driver_values(panel: Panel, name: str) -> np.ndarray:
     return np.log(panel.ahead[name]) if name in panel.task.prices else panel.ahead[name]
 
 
@@ -100,7 +99,7 @@ class Windows:
         self.text = {name: panel.ahead[name] for name in encoding.words}
         self.numbers = []
         for name, size in encoding.sizes.items():
-            values = _driver(panel, name)
+            values = driver_values(panel, name)
             usual = self._scalers(values[:, : panel.length])[0]
             self.numbers.append(np.nan_to_num((values - usual) / size).clip(-10, 10))
 
