@@ -39,5 +39,17 @@ show(result.forecasts.limit(10).toPandas())
 # COMMAND ----------
 
 largest = result.series.orderBy("forecast_mean", ascending=False).take(1)[0]
-show(result.plot(*(largest[key] for key in result.config.input.keys)))
+keys = [largest[key] for key in result.config.input.keys]
+show(result.plot(*keys))
 show(result.table("totals").groupBy("level").avg("wape", "naive_wape").toPandas())
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC Why the largest series' forecast is what it is. The parts add up to `mean`.
+
+# COMMAND ----------
+
+parts = result.explain(*keys)
+show(parts.attrs["summary"])
+show(parts)

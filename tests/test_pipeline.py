@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import shelfcast
+from shelfcast.errors import SetupError
 from shelfcast.models.base import Forecast, PerSeries
 from shelfcast.models.registry import MODELS
 from shelfcast.session.differences import cores
@@ -180,3 +182,19 @@ def test_networks_groups_and_tuning_then_a_reused_network(spark, tmp_path):
     assert "training mlp" not in second.summary["seconds"]
     both = ordered(delta(tmp_path, "model_forecasts").query("model == 'mlp'"))
     assert_allclose(*(own["forecast"] for _, own in both.groupby("run_id")), rtol=1e-6)
+
+
+def test_spark_3_is_refused_before_any_work():
+    with pytest.raises(SetupError, match=r"needs Spark 4 or later, and this is 3\.5"):
+        shelfcast.run(config(), sales(), spark=SimpleNamespace(version="3.5.2"))
+
+
+@pytest.mark.sail
+def test_a_gpu_that_cannot_be_used_is_named(spark, monkeypatch):
+    monkeypatch.setattr("shelfcast.fitting.devices.has_gpu_driver", lambda: True)
+    settings = config(models=["xgboost"], backtest={"folds": 0})
+    result = shelfcast.run(settings, sales(), spark=spark)
+    if result.summary["devices"] == {"xgboost": "cpu"}:
+        assert any("xgboost ran on the CPU" in note for note in result.summary["warnings"])
+    else:
+        assert "On the GPU: xgboost" in repr(result)

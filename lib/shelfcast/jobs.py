@@ -30,7 +30,7 @@ from shelfcast.publishing.publish import Policy
 from shelfcast.questions.stored_run import StoredRun
 from shelfcast.questions.what_if import Comparison, WhatIf
 from shelfcast.result import Result
-from shelfcast.session.choice import find_session
+from shelfcast.session.choice import check_version, find_session
 from shelfcast.session.differences import is_classic, is_local
 from shelfcast.session.locations import redact
 
@@ -73,6 +73,7 @@ class Job:
             if config.orders:
                 tables += [config.orders.stock, config.orders.receipts]
             spark = spark or find_session(tables, output)
+        check_version(spark)
         if is_classic(spark):
             progress.watch(spark.sparkContext.statusTracker())
         return cls(config, models, sources, output, spark, run_id, progress)

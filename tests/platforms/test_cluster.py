@@ -27,7 +27,7 @@ def archive(tmp_path_factory):
 def test_without_extras_there_is_no_spark_no_tensorflow_and_no_checkout(archive):
     with tarfile.open(archive) as packed:
         names = packed.getnames()
-    assert any(name.endswith("shelfcast/report/page.html") for name in names)
+    assert any(name.endswith("shelfcast/report/templates/report.html") for name in names)
     assert not [
         n
         for n in names

@@ -33,8 +33,13 @@ assert not result.summary["warnings"], result.summary["warnings"]
 assert result.table("scorecard").count() and "Can I trust it?" in result.report()
 shelfcast.predict(settings, **catalog)
 assert rollback(open_store(spark, catalog["output"])) == "second"
-assert result.table("inputs").count() == len(history) + 1
+assert result.table("inputs").count() == len(history) + 1 + 6
 assert shelfcast.run(quick(), history, output="folder", spark=spark).summary["report"]
+try:  # The server has no such file system, as a client has no `dbfs:`.
+    shelfcast.run(quick(), history, output="memory://out", spark=spark)
+    raise AssertionError("it ran")
+except shelfcast.InputError as error:
+    assert "same folder" in str(error)
 changed = {key for key, value in spark.conf.getAll.items() if before.get(key) != value}
 assert not changed - {"spark.databricks.delta.lastCommitVersionInSession"}, changed
 assert spark.range(1).count() == 1

@@ -18,6 +18,7 @@ from shelfcast.engine.features import with_staged_history
 from shelfcast.engine.model_runs import collect_backtest, with_backtest
 from shelfcast.engine.series import SeriesTable
 from shelfcast.errors import count
+from shelfcast.fitting.devices import unused_gpu
 from shelfcast.fitting.fitted_run import FittedRun, Provenance
 from shelfcast.fitting.rivals import learn_rivals
 from shelfcast.fitting.tuning import Trial, tune
@@ -185,6 +186,8 @@ def _train(
                 fitted[label] = fit_pooled(model, panel, cuts, calendars=calendars)
         else:
             fitted[label] = FittedModel(model, [model] * len(cuts))
+    for note in unused_gpu(fitted, prepared.config.device):
+        progress.warn(note)
     return fitted, trials
 
 

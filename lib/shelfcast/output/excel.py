@@ -42,7 +42,7 @@ def write_workbook(sheets: Sequence[Sheet], path: Path) -> None:
 
 
 def _fill(page: Any, sheet: Sheet) -> None:
-    from openpyxl.styles import Font, PatternFill
+    from openpyxl.styles import Alignment, Font, PatternFill
     from openpyxl.utils import get_column_letter
 
     frame, top = sheet.rows, 1 + bool(sheet.heading)
@@ -53,8 +53,11 @@ def _fill(page: Any, sheet: Sheet) -> None:
     if sheet.heading:
         page.append([_cell(page, sheet.heading)])
     headers = [_cell(page, str(name)) for name in frame.columns]
-    for header in headers:
-        header.font, header.fill = Font(bold=True), PatternFill("solid", fgColor="DDE6EF")
+    for header, kind in zip(headers, frame.dtypes, strict=True):
+        header.font = Font(name="Calibri", size=11, bold=True)
+        header.fill = PatternFill("solid", fgColor="DDE6EF")
+        if kind.kind in "fi":  # The indent leaves room for the filter's button.
+            header.alignment = Alignment(horizontal="right", indent=2)
     page.append(headers)
     for number, row in enumerate(frame.itertuples(index=False)):
         style = sheet.formats[number] if len(sheet.formats) else None
@@ -68,7 +71,7 @@ def _widths(sheet: Sheet) -> list[int]:
             longest = len(f"{values.abs().max():,.2f}")
         else:
             longest = max(map(len, map(str, values)), default=0)
-        widths.append(min(max(longest + 2, len(str(name)) + 4), _WIDEST))
+        widths.append(min(max(longest + 2, len(str(name)) + 5), _WIDEST))
     return widths
 
 

@@ -5,6 +5,7 @@ import os
 import random
 import re
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from shelfcast.data.frames import column, each_frame, from_arrow, with_columns
 from shelfcast.errors import InputError, SetupError
 from shelfcast.output.schemas import FORMAT, RUN_TABLES
 from shelfcast.session import delta
+from shelfcast.session.choice import check_version
 from shelfcast.session.differences import is_local
 from shelfcast.session.filesystem import file_system
 from shelfcast.session.locations import is_remote, is_schema_name, is_uri, local_path
@@ -35,6 +37,7 @@ _ATTEMPTS = 8
 
 
 def open_store(spark: SparkSession, output: str | os.PathLike[str]) -> "Store":
+    check_version(spark)
     if is_schema_name(output):
         return _Catalog(spark, str(output))
     if is_uri(str(output)):
@@ -266,6 +269,27 @@ class _Folder(Store):
             except OSError as error:
                 cause = str(error.strerror).lower()
                 raise SetupError(f"Cannot write to {self.location}: {cause}.") from None
+        if not is_local(self.spark):
+            self._check_that_it_is_shared()
+
+    def _check_that_it_is_shared(self) -> None:
+        """A folder that only Spark sees would look empty here, and every guard would be off."""
+        mark = uuid.uuid4().hex
+        probe = self.address(f"probe-{mark}.txt")
+        try:
+            self.files.write(probe, mark.encode())
+            try:
+                is_shared = self.spark.read.text(probe).collect()[0][0] == mark
+            finally:
+                self.files.remove(probe)
+            cause = "they read different files"
+        except Exception as error:
+            is_shared, cause = False, str(error).strip().partition("\n")[0][:200]
+        if not is_shared:
+            raise InputError(
+                f"Spark and this process cannot both use {self.location} as the same folder "
+                f"({cause}). Name one that every machine can reach, or catalog.schema."
+            )
 
     def drop(self, table: str) -> None:
         self.files.remove(self.address(table))

@@ -55,7 +55,7 @@ def _heading(run: StoredRun) -> str:
 def _attention(run: StoredRun) -> Sheet:
     given, found = run.config.input, attention(run, _MOST_CONCERNS)
     names = pd.DataFrame([row["names"] for row in found], columns=[*given.group_columns.values()])
-    titles = {"units": "Units at stake", "stake": "Money at stake", "reason": "Reason"}
+    titles = {"reason": "Reason", "units": "Units at stake", "stake": "Money at stake"}
     if not given.prices:
         del titles["stake"]
     rows = pd.concat([names, pd.DataFrame(found, columns=[*titles]).rename(columns=titles)], axis=1)

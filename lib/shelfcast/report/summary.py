@@ -104,6 +104,8 @@ def summary_text(summary: dict[str, Any]) -> str:
     ]
     if summary["fit"]["run_id"] != summary["run_id"].partition("~")[0]:
         lines.append(summary["fit"]["message"])
+    if on_gpu := [label for label, device in summary["devices"].items() if device != "cpu"]:
+        lines.append(f"On the GPU: {', '.join(on_gpu)}")
     lines.append(f"Tables: {summary['output']}")
     if summary["report"]:
         lines.append(f"Report: {summary['report']}")

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame, SparkSession
 
-from shelfcast.errors import InputError
+from shelfcast.errors import InputError, SetupError
 from shelfcast.session import sail, spark
 from shelfcast.session.locations import is_catalog_name, is_remote, is_schema_name
 
 _ENGINES = ("sail", "spark")
+_OLDEST_SPARK = 4
 
 
 def find_session(inputs: Iterable[object] = (), output: object = None) -> SparkSession:
@@ -24,18 +25,27 @@ def find_session(inputs: Iterable[object] = (), output: object = None) -> SparkS
         return active
     if "SPARK_REMOTE" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return SparkSession.builder.getOrCreate()
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
-        return spark.submitted()
 
     tables = [table for table in inputs if isinstance(table, str)]
     in_catalog = [table for table in tables if is_catalog_name(table)]
     if is_schema_name(output):
         in_catalog.append(str(output))
+    # A metastore takes seconds to start, so only a run that names a catalog gets one.
+    metastore = {"spark.sql.catalogImplementation": "hive"} if in_catalog else {}
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return spark.submitted(metastore)
     remote = [place for place in (*tables, str(output)) if is_remote(place)]
     if local_engine(beyond_sail=in_catalog + remote) == "sail":
         return sail.embedded()
-    # A metastore takes seconds to start, so only a run that names a catalog gets one.
-    return spark.local({"spark.sql.catalogImplementation": "hive"} if in_catalog else {})
+    return spark.local(metastore)
+
+
+def check_version(session: SparkSession) -> None:
+    if not sail.is_sail(session) and int(session.version.split(".")[0]) < _OLDEST_SPARK:
+        raise SetupError(
+            f"Shelfcast needs Spark {_OLDEST_SPARK} or later, and this is {session.version}. "
+            "On Databricks, that is Runtime 17.3 or later."
+        )
 
 
 def local_engine(beyond_sail: list[str]) -> str:

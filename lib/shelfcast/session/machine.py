@@ -1,6 +1,7 @@
 """How much of this machine a local engine may use."""
 
 import os
+import shutil
 
 
 def threads() -> int:
@@ -9,3 +10,7 @@ def threads() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def has_gpu_driver() -> bool:
+    return shutil.which("nvidia-smi") is not None

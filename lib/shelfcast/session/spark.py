@@ -12,8 +12,9 @@ from shelfcast.errors import Missing
 from shelfcast.session.jars import delta_jars
 from shelfcast.session.machine import threads
 
+_EXTENSIONS = "spark.sql.extensions"
 DELTA = {
-    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    _EXTENSIONS: "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     # Delta's default of 50 suits logs far longer than ours.
     "spark.databricks.delta.snapshotPartitions": "1",
@@ -49,17 +50,20 @@ _JAVA_OPTIONS = (
 )
 
 
-def submitted() -> SparkSession:
+def submitted(added: dict[str, str]) -> SparkSession:
     """Under spark-submit, add our settings to whatever the command line set."""
     from pyspark import SparkConf, SparkContext
 
     SparkContext._ensure_initialized()
     conf = SparkConf()
-    settings = DELTA | _ANYWHERE | {"spark.log.level": "ERROR"}
+    settings = DELTA | _ANYWHERE | {"spark.log.level": "ERROR"} | added
     if re.match(r"local(\[|$)", conf.get("spark.master") or "local"):
         settings |= _on_one_machine()
     for key, value in settings.items():
         conf.setIfMissing(key, value)
+    # It is a list, in which a site may have others.
+    extensions = [*(conf.get(_EXTENSIONS) or "").replace(" ", "").split(","), DELTA[_EXTENSIONS]]
+    conf.set(_EXTENSIONS, ",".join(dict.fromkeys(filter(None, extensions))))
     return SparkSession.builder.config(conf=conf).appName("shelfcast").getOrCreate()
 
 

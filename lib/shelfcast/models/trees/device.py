@@ -1,13 +1,13 @@
 """Whether XGBoost can train on a GPU here."""
 
 import json
-import shutil
 import warnings
 from functools import cache
 
 import numpy as np
 
 from shelfcast.errors import InputError
+from shelfcast.session.machine import has_gpu_driver
 
 
 def tree_device(wanted: str) -> str:
@@ -21,7 +21,7 @@ def tree_device(wanted: str) -> str:
 @cache
 def _has_gpu() -> bool:
     """XGBoost falls back to the CPU with only a warning, so train a stump and see where it ran."""
-    if not shutil.which("nvidia-smi"):
+    if not has_gpu_driver():
         return False
     import xgboost
 
