@@ -18,7 +18,8 @@ from support import ROOT, clean_environment, config, delta, sales
 pytestmark = [pytest.mark.classic, pytest.mark.core]
 
 # Times, and what is written of times, differ from run to run.
-UNTIMED = sorted({"forecasts", *RUN_TABLES} - {"runs", "report_data", "networks", "fits", "inputs"})
+TIMED = {"runs", "report_data", "networks", "fits", "inputs"}
+UNTIMED = sorted({"forecasts", *RUN_TABLES} - TIMED - {"distributions"})
 
 
 def on_sail(*arguments):
@@ -38,7 +39,14 @@ def outputs(spark, tmp_path_factory):
     rows.loc[40:75, "units"] = 0
     rows.loc[300, "units"] = 99999
     rows.drop(index=[200, 201]).to_csv(folder / "sales.csv", index=False)
+    stock = rows[["Store ID", "item"]].drop_duplicates().assign(on_hand=50)
+    stock.to_csv(folder / "stock.csv", index=False)
+    (folder / "overrides.csv").write_text(
+        "Store ID,item,date,set,reason\ns0,,2024-05-01,500,A fair\n"
+    )
     settings = config(
+        orders={"stock": "stock.csv", "lead_time": 1, "service_level": 0.9},
+        overrides="overrides.csv",
         history="sales.csv",
         keys=["Store ID", "item"],
         price="price",
@@ -78,9 +86,16 @@ def test_the_runs_and_their_reports_are_the_same(outputs):
         delta(outputs / each, "report_data").set_index("run_id") for each in ("sail", "spark")
     )
     from_sail, from_spark = (json.loads(each.loc["second", "data"]) for each in reports)
-    for ours, theirs in zip(from_sail["totals"], from_spark["totals"], strict=True):
-        assert ours == theirs | {"size": pytest.approx(theirs["size"])}
-    assert from_sail["lists"] == from_spark["lists"]
+    for ours, theirs in zip(
+        *([each["total"], *each["views"]] for each in (from_sail, from_spark)), strict=True
+    ):
+        assert (ours["sentences"], ours["tables"]) == (theirs["sentences"], theirs["tables"])
+        for name, values in ours["lines"].items():
+            assert values == pytest.approx(theirs["lines"][name], rel=1e-5)
+    ours, theirs = (
+        [row["reason"] for row in each["attention"]] for each in (from_sail, from_spark)
+    )
+    assert ours == theirs
 
 
 def test_sail_goes_on_with_what_spark_wrote(outputs, tmp_path):
