@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import yaml
 from deltalake import DeltaTable
+from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import shelfcast
@@ -91,7 +92,7 @@ def test_the_runs_and_their_reports_are_the_same(outputs):
     ):
         assert (ours["sentences"], ours["tables"]) == (theirs["sentences"], theirs["tables"])
         for name, values in ours["lines"].items():
-            assert values == pytest.approx(theirs["lines"][name], rel=1e-5)
+            assert_allclose(*np.array([values, theirs["lines"][name]], float), rtol=1e-5)
     ours, theirs = (
         [row["reason"] for row in each["attention"]] for each in (from_sail, from_spark)
     )
