@@ -42,6 +42,11 @@ class Moments:
             spread += weight * forecast.spread
         for weight, forecast in weighted:
             variance += weight * (forecast.mean - mean) ** 2
+        # Rounding must not move a value on which all models agree, as they do on a flat series.
+        first = fold.forecasts[0]
+        agree = np.logical_and.reduce([each.mean == first.mean for each in fold.forecasts])
+        agree &= np.logical_and.reduce([each.point == first.point for each in fold.forecasts])
+        point[agree], mean[agree] = first.point[agree], first.mean[agree]
         return cls(point, mean, spread, np.sqrt(variance), *_history(fold.facts))
 
     def cumulative(self) -> Self:
