@@ -1,8 +1,10 @@
 """Plans whose rows hold for several series, or for a range of days."""
 
+import numpy as np
 import pytest
 
 import shelfcast
+from shelfcast.data.ahead import Ahead
 from support import config, grid, prepared, sales
 
 HISTORY = sales().assign(price=2.0, promo=lambda f: (f.index % 9 == 0) * 1)
@@ -76,3 +78,13 @@ def test_features_are_built_from_such_a_plan(spark, tmp_path):
     plan = saved(tmp_path, "kind,date,until,price,promo\ncake,2024-03-26,2024-03-27,1,1\n")
     features = shelfcast.build_features(SETTINGS, HISTORY, plan, spark)
     assert features.where("price = 1").count() == 4
+
+
+@pytest.mark.parametrize("planned_steps", [0, 7])
+def test_frequent_promotions_are_no_weekly_habit_but_closed_sundays_are(planned_steps):
+    promos = (np.random.default_rng(0).random((500, 84)) < 0.6) * 1.0
+    assert Ahead("number", planned_steps, 0.0).usual_ahead(promos, 28, 7, 7).mean() < 0.002
+    six_days = (np.arange(84)[None] % 7 < 6) * 1.0
+    assert Ahead("number", planned_steps, 1.0).usual_ahead(six_days, 28, 7, 7).tolist() == [
+        [1] * 6 + [0]
+    ]

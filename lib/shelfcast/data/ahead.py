@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import bdtrc
 
 from shelfcast.data.block import Block
 
@@ -11,7 +12,7 @@ from shelfcast.data.block import Block
 _CUT, _ROWS_BEFORE = 0.9, 10
 # A promotion runs on over a gap no longer than this, in a series whose promotions last.
 _LONGEST_BRIDGE = 6
-_WEEKS_SEEN = 6
+_WEEKS_SEEN, _HABIT_BY_CHANCE = 6, 1e-3
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,13 @@ class Ahead:
         usual = np.repeat(self.usual(past, recent)[:, None], steps, axis=1)
         if self.ordinary is None or week == 1 or past.shape[1] < _WEEKS_SEEN * week:
             return usual
+        if self.planned_steps and not self.means_open:  # A plan lists its own promotions.
+            return usual
         weeks = past[:, -_WEEKS_SEEN * week :].reshape(len(past), _WEEKS_SEEN, week)
-        share_on = self.is_on(weeks).mean(axis=1)
-        weekly = (share_on > 0.6) & (share_on.min(axis=1, keepdims=True) < 0.2)
+        times_on = self.is_on(weeks).sum(axis=1)
+        share_of_others = np.median(times_on, axis=1, keepdims=True) / _WEEKS_SEEN
+        by_chance = bdtrc(times_on - 1, _WEEKS_SEEN, share_of_others.clip(0.05))
+        weekly = (times_on > 0.6 * _WEEKS_SEEN) & (by_chance < _HABIT_BY_CHANCE)
         series, time = np.nonzero(weekly)
         habits = np.full(weekly.shape, self.ordinary)
         habits[series, time] = _commonest(weeks[series, :, time])
