@@ -44,11 +44,10 @@ def test_series_outside_the_samples_are_forecast_as_those_inside(spark, tmp_path
 
 
 @pytest.mark.sail
-def test_the_default_leaves_out_a_model_that_earns_no_weight(spark, tmp_path, monkeypatch):
+def test_the_default_leaves_out_a_model_that_adds_nothing(spark, tmp_path, monkeypatch):
     models = {name: MODELS[name]() for name in ("drift", "factors")}
     monkeypatch.setattr(fit, "default_models", lambda *_: models)
     monkeypatch.setattr(fit, "_BLEND_CELLS", 150 * 7 * 4)
-    monkeypatch.setattr(fit, "_NO_WEIGHT", 0.1)
     result = shelfcast.run(config(), sales(30, 10), output=tmp_path, spark=spark)
     assert [row["model"] for row in result.summary["models"]] == ["factors"]
     assert result.summary["warnings"][0].endswith("series: drift.")

@@ -59,6 +59,9 @@ class Fold:
     forecasts: Sequence[ModelForecast]
     facts: Facts
 
+    def with_only(self, models: Sequence[int]) -> Self:
+        return replace(self, forecasts=[self.forecasts[model] for model in models])
+
     def blind_to(self, cutoff: int) -> Self:
         """This fold, without the actuals of the periods that a forecast from `cutoff` covers."""
         horizon = self.facts.actual.shape[1]

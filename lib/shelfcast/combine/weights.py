@@ -19,6 +19,7 @@ _MOST_TRUST = 0.7
 # In that rest, a model with a tenth more error gets about a third of the weight.
 _SHARPNESS = 10
 _WORTH_A_RULE = 0.02
+_WORTH_A_MODEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Weights:
     def learn(cls, backtest: Sequence[Fold], metric: str, combine: str) -> Self:
         models = len(backtest[0].forecasts)
         own_best_by = metric if combine == "best_per_series" else None
-        folds = [fold for fold in backtest if _error(metric, [fold], [_points(fold)[0]]) < np.inf]
+        folds = _scored(backtest, metric)
         if models == 1 or not folds:
             return replace(cls.equal(models), own_best_by=own_best_by)
         points = [_as_they_count(fold) for fold in folds]
@@ -53,10 +54,10 @@ class Weights:
         shared = cls(trust * mix + (1 - trust) * by_error / by_error.sum())
         usual = np.median(np.concatenate([_spreads(fold) for fold in folds]), axis=0)
         leaning = replace(shared, usual_spreads=usual)
-        gain = shared._error(metric, folds) - leaning._error(metric, folds)
+        gain = shared.error(metric, folds) - leaning.error(metric, folds)
         return leaning if gain > _WORTH_A_RULE else shared
 
-    def _error(self, metric: str, folds: Sequence[Fold]) -> float:
+    def error(self, metric: str, folds: Sequence[Fold]) -> float:
         blended = [np.einsum("sm,mst->st", self.of(fold, []), _points(fold)) for fold in folds]
         return _error(metric, folds, blended)
 
@@ -85,6 +86,28 @@ class Weights:
         errors = finish(metric, top, bottom).T
         errors = np.where(fitted & ~np.isnan(errors), errors, np.inf)
         return np.where(np.isfinite(errors).any(axis=1), errors.argmin(axis=1), NO_MODEL)
+
+
+def useful_models(
+    backtest: Sequence[Fold], metric: str, combine: str, wanted: np.ndarray
+) -> list[int]:
+    """Those that are `wanted`, and those without which the blend's error would rise."""
+
+    def error(models: list[int]) -> float:
+        folds = _scored([fold.with_only(models) for fold in backtest], metric)
+        return Weights.learn(folds, metric, combine).error(metric, folds) if folds else np.nan
+
+    kept = list(range(len(wanted)))
+    least = error(kept)
+    for model in np.argsort(Weights.learn(backtest, metric, combine).overall)[:-1]:
+        others = [each for each in kept if each != model]
+        if not wanted[model] and error(others) < least + _WORTH_A_MODEL:
+            kept = others
+    return kept
+
+
+def _scored(backtest: Sequence[Fold], metric: str) -> list[Fold]:
+    return [fold for fold in backtest if _error(metric, [fold], [_points(fold)[0]]) < np.inf]
 
 
 def _points(fold: Fold) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from shelfcast.backtest.fallback import why_unsuited
 from shelfcast.calendars.local_time import real_steps
 from shelfcast.explaining.effects import Words, effects
 from shelfcast.features.rivals import RIVALS
-from shelfcast.models.arrays import centred_mean, ratio
-from shelfcast.models.base import Panel
-from shelfcast.models.drivers.model import Drivers, FittedDrivers
+from shelfcast.models.arrays import centred_mean, codes_in, ratio
+from shelfcast.models.base import Forecast, Panel
+from shelfcast.models.drivers.model import Drivers, FittedDrivers, as_forecast
 from shelfcast.models.drivers.regression import Regression
 from shelfcast.models.drivers.terms import EVENTS, PRICE, SEASON, Family
 
@@ -34,24 +34,48 @@ class Explanation:
     """Columns of the table `effects`, with `row` for the series."""
 
 
-def explain(
-    explainer: FittedDrivers | None, panel: Panel, mean: np.ndarray, words: Words | None
-) -> Explanation:
-    """`mean` is the blend's. Effects are given only with `words`."""
-    parts = np.zeros((len(panel), len(part_names(panel.task.known)), panel.horizon))
-    parts[:, 0] = mean - centred_mean(mean, panel.task.seasons[0])
-    if explainer is None:
-        return Explanation(parts, [])
-    suited, found = why_unsuited(Drivers(), panel) == "", []
-    rows = np.flatnonzero(suited)
-    for batch, regression in explainer.regressions(panel.take(suited)):
-        own, rows = np.split(rows, [len(batch)])
-        logs, expected = _logs(explainer, batch, regression), regression.forecast()[0]
-        steps = real_steps(batch)
-        parts[own] = _in_units(batch, logs[..., steps], expected[:, steps], mean[own])
-        if words is not None:
-            found += [each | {"row": own} for each in effects(explainer, batch, regression, words)]
-    return Explanation(parts, found)
+class Explainer:
+    """For one panel. As the predictor of `drivers`, it keeps what it needs from that forecast."""
+
+    def __init__(self, fitted: FittedDrivers | None, words: Words | None) -> None:
+        """Effects are given only with `words`."""
+        self.fitted, self.words = fitted, words
+        self._batches: list[_Batch] = []
+
+    def predict(self, panel: Panel) -> Forecast:
+        assert self.fitted
+        forecasts, batches = [], []
+        for batch, regression in self.fitted.regressions(panel):
+            forecasts.append(regression.forecast())
+            found = (
+                [] if self.words is None else effects(self.fitted, batch, regression, self.words)
+            )
+            logs = _logs(self.fitted, batch, regression)
+            batches.append(_Batch(batch, logs, forecasts[-1][0], list(found)))
+        self._batches += batches
+        return as_forecast(forecasts, panel.task)
+
+    def explain(self, panel: Panel, mean: np.ndarray) -> Explanation:
+        """`mean` is the blend's. The panel's series are in order of their numbers."""
+        parts = np.zeros((len(panel), len(part_names(panel.task.known)), panel.horizon))
+        parts[:, 0] = mean - centred_mean(mean, panel.task.seasons[0])
+        if self.fitted and not self._batches:
+            suited = why_unsuited(Drivers(), panel) == ""
+            if suited.any():
+                self.predict(panel.take(suited))
+        found = []
+        for batch, logs, expected, own_effects in self._batches:
+            rows, steps = codes_in(panel.ids, batch.ids), real_steps(batch)
+            parts[rows] = _in_units(batch, logs[..., steps], expected[:, steps], mean[rows])
+            found += [each | {"row": rows} for each in own_effects]
+        return Explanation(parts, found)
+
+
+class _Batch(NamedTuple):
+    panel: Panel
+    logs: np.ndarray
+    expected: np.ndarray
+    effects: list[dict[str, Any]]
 
 
 def _logs(explainer: FittedDrivers, panel: Panel, regression: Regression) -> np.ndarray:

@@ -13,7 +13,7 @@ from shelfcast.backtest.model_set import ModelSet
 from shelfcast.calendars.described import findings
 from shelfcast.combine.blend import Blend, equal_blend, learn_blends
 from shelfcast.combine.fold import Fold
-from shelfcast.combine.weights import Weights
+from shelfcast.combine.weights import useful_models
 from shelfcast.engine.features import with_staged_history
 from shelfcast.engine.model_runs import collect_backtest, with_backtest
 from shelfcast.engine.series import SeriesTable
@@ -32,11 +32,12 @@ from shelfcast.progress import Progress
 
 # About 250 MB of 32-bit numbers on the driver.
 _SAMPLE_CELLS = 60_000_000
+# Trees take no more examples from more series than this.
+_SAMPLE_SERIES = 8000
 # Fitting makes about this many working copies of the sales.
 _WORKING_COPIES = 12
 # The backtest cells that weights and quantiles are learned from.
 _BLEND_CELLS = 300_000
-_NO_WEIGHT = 0.02
 
 type SavedNetwork = Callable[[str, str], dict[str, Any]]
 """Finds a network by its label and its run."""
@@ -132,7 +133,8 @@ class _Sample:
             cells = layout.cells
             if with_history:
                 cells += layout.end * len(layout.task.features.at_origin)
-            series = series.sample(_SAMPLE_CELLS // max(cells, _WORKING_COPIES * layout.length))
+            size = _SAMPLE_CELLS // max(cells, _WORKING_COPIES * layout.length)
+            series = series.sample(min(size, _SAMPLE_SERIES))
             if with_history:
                 series = with_staged_history(series, self.prepared.stage)
             self.fetched = series
@@ -215,19 +217,17 @@ def _newcomers(sample: _Sample) -> Predictor | None:
 def _without_idle_models(
     models: ModelSet, backtest: list[Fold], prepared: Prepared, progress: Progress
 ) -> tuple[ModelSet, list[Fold]]:
-    """A default model that earns no weight on the sample is not run on the other series."""
+    """A default model that adds next to nothing on the sample is not run on the other series."""
     config = prepared.config
     if config.combine == "best_per_series":
         return models, backtest
-    weights = Weights.learn(backtest, config.metric, config.combine)
     labels, named = list(models.by_label), [spec.label for spec in config.models]
-    kept = np.flatnonzero((weights.overall >= _NO_WEIGHT) | np.isin(labels, named)).tolist()
+    kept = useful_models(backtest, config.metric, config.combine, np.isin(labels, named))
     idle = [label for i, label in enumerate(labels) if i not in kept]
     if idle:
         size = count(len(backtest[0].facts.actual), "series")
-        progress.warn(f"Left out for earning no weight on a sample of {size}: {', '.join(idle)}.")
-    backtest = [replace(fold, forecasts=[fold.forecasts[i] for i in kept]) for fold in backtest]
-    return models.without(idle), backtest
+        progress.warn(f"Left out for adding nothing on a sample of {size}: {', '.join(idle)}.")
+    return models.without(idle), [fold.with_only(kept) for fold in backtest]
 
 
 def _blends(backtest: list[Fold], prepared: Prepared) -> list[Blend]:

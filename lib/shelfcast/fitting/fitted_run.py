@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from shelfcast.backtest.fallback import NotFitted
 from shelfcast.backtest.fitted_model import FittedModel
@@ -148,7 +148,8 @@ class SavedFit:
     newcomers: Predictor | None
     calendar: LearnedCalendar | None
     rivals: Rivals
-    explainer: FittedDrivers | None
+    explainer: FittedDrivers | str | None
+    """A label, if it is one of the models."""
 
     def restored(self, prepared: Prepared) -> "FittedRun":
         """For the prepared data's origin, with no backtest."""
@@ -163,7 +164,10 @@ class SavedFit:
                 predictor = saved.model.restore(saved.exported, task)
             models[label] = FittedModel(saved.model, [predictor])
         calendars = {origin: self.calendar} if self.calendar else {}
-        model_set = ModelSet(models, (origin,), self.newcomers, calendars, self.explainer)
+        explainer = self.explainer
+        if isinstance(explainer, str):
+            explainer = cast(FittedDrivers, self.models[explainer].exported)
+        model_set = ModelSet(models, (origin,), self.newcomers, calendars, explainer)
         return FittedRun(self.provenance, model_set, [self.blend], self.rivals)
 
 
@@ -190,5 +194,6 @@ class FittedRun:
             models[label] = SavedModel(fitted.model, exported)
         blend = replace(self.blends[-1], model_errors=[])
         calendar = self.models.calendars.get(self.models.cutoffs[-1])
-        newcomers, explainer = self.models.newcomers, self.models.explainer
+        newcomers, own = self.models.newcomers, self.models.explainer
+        explainer = next((label for label in models if own and models[label].exported is own), own)
         return SavedFit(self.provenance, models, blend, newcomers, calendar, self.rivals, explainer)

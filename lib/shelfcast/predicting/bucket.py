@@ -1,7 +1,7 @@
 """The forecasts of one bucket of series, from which the rows of every table are made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,9 +15,7 @@ from shelfcast.combine.metrics import METRICS, Sums, interval_sums
 from shelfcast.combine.weights import NO_MODEL
 from shelfcast.config import Config
 from shelfcast.engine.packing import from_bytes
-from shelfcast.explaining.effects import Words
-from shelfcast.explaining.parts import Explanation, explain
-from shelfcast.models.drivers.model import FittedDrivers
+from shelfcast.explaining.parts import Explainer, Explanation
 from shelfcast.output.schemas import SCORES
 from shelfcast.planning.lead_time import on_the_shelf
 from shelfcast.planning.life_cycle import LifeCycle
@@ -49,9 +47,7 @@ class Bucket:
     """One for each fold."""
     life_cycle: LifeCycle
     """As of the live origin."""
-    explainer: FittedDrivers | None
-    words: Words | None
-    """None if effects are not wanted."""
+    explainer: Explainer
     overrides: Sequence[tuple[str, str]]
     """The title and the reason of each."""
 
@@ -114,7 +110,7 @@ class Bucket:
 
     @cached_property
     def explanation(self) -> Explanation:
-        return explain(self.explainer, self.life_cycle.panel, self.model_forecast.mean, self.words)
+        return self.explainer.explain(self.life_cycle.panel, self.model_forecast.mean)
 
     @cached_property
     def tested(self) -> dict[str, list[Tested]]:
@@ -126,6 +122,7 @@ class Bucket:
                     forecast = blend.forecast(fold, blend.weights.of(fold, self.backtest))
                 else:
                     forecast = blend.model_forecast(fold, number)
+                forecast = _to_seven_digits(forecast)
                 quantiles = forecast.quantiles(self.config.quantiles)
                 tested[label].append(Tested(fold, forecast, quantiles))
         return tested
@@ -148,3 +145,13 @@ class Bucket:
         sums["error"] = sums[metric]
         sums["naive_error"] = METRICS[metric](facts.truth, facts.naive)
         return sums | interval_sums(facts.truth, tested.quantiles, self.config.quantiles)
+
+
+def _to_seven_digits(forecast: Distribution) -> Distribution:
+    """The other digits mean nothing, and would be most of the largest table."""
+
+    def rounded(values: np.ndarray) -> np.ndarray:
+        return np.where(values % 1 == 0, values, values.astype(np.float32))
+
+    moments = replace(forecast.moments, point=rounded(forecast.point), mean=rounded(forecast.mean))
+    return replace(forecast, moments=moments)

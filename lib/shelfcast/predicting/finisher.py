@@ -1,16 +1,18 @@
 """The work on each bucket: running the models that are left, and making the rows of tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from shelfcast.backtest.fitted_model import FittedModel
 from shelfcast.backtest.model_set import ModelSet
 from shelfcast.combine.blend import Blend
 from shelfcast.config import Config
 from shelfcast.engine.packing import unpack_run
 from shelfcast.engine.series import Layout
 from shelfcast.explaining.effects import Words
+from shelfcast.explaining.parts import Explainer
 from shelfcast.predicting import metrics
 from shelfcast.predicting.arrow import as_table, chunk_schema, to_chunks
 from shelfcast.predicting.bucket import Bucket
@@ -43,12 +45,12 @@ class Finisher:
 
     def bucket(self, rows: pa.Table, layout: Layout) -> Bucket:
         origins = self.models.origins(layout.panel(rows))
-        runs = {}
+        runs, explainer = {}, Explainer(self.models.explainer, self.words)
         for label in self.labels:
             if label in layout.done:
                 runs[label] = unpack_run(rows, layout.done[label], layout.task.horizon)
             else:
-                runs[label] = origins.run(self.models.by_label[label])
+                runs[label] = origins.run(_explaining(self.models.by_label[label], explainer))
         return Bucket(
             rows=rows,
             config=self.config,
@@ -57,8 +59,7 @@ class Finisher:
             folds=origins.folds(runs.values()),
             blends=self.blends,
             life_cycle=origins.life_cycles[-1],
-            explainer=self.models.explainer,
-            words=self.words,
+            explainer=explainer,
             overrides=self.overrides,
         )
 
@@ -73,3 +74,10 @@ class Finisher:
             keys = {key: bucket.rows[key].take(row) for key in self.config.input.key_columns}
             parts.append(as_table(columns | keys, self.tables[table], len(row)))
         return pa.concat_tables(parts)
+
+
+def _explaining(fitted: FittedModel, explainer: Explainer) -> FittedModel:
+    """If this is the model that explains, its live regressions need to be run only once."""
+    if fitted.predictors[-1] is not explainer.fitted:
+        return fitted
+    return replace(fitted, predictors=[*fitted.predictors[:-1], explainer])

@@ -13,6 +13,7 @@ from shelfcast.models.drivers.evidence import Evidence
 from shelfcast.models.drivers.pooling import Pooled
 from shelfcast.models.drivers.regression import DYNAMICS, Prior, Regression
 from shelfcast.models.drivers.terms import Guesses, Terms
+from shelfcast.models.task import Task
 
 Part = Literal["season", "events", "price", "known"]
 
@@ -107,9 +108,13 @@ class FittedDrivers:
         return replace(self, pooled=pooled, dynamics=_shares(likelihood, self.dynamics))
 
     def predict(self, panel: Panel) -> Forecast:
-        batches = [each.forecast() for _, each in self.regressions(panel)]
-        mean, median, spread = np.concatenate(batches, axis=1)
-        return Forecast(mean, mean if panel.task.wants_mean else median, spread)
+        return as_forecast([each.forecast() for _, each in self.regressions(panel)], panel.task)
+
+
+def as_forecast(batches: list[tuple[np.ndarray, np.ndarray, np.ndarray]], task: Task) -> Forecast:
+    """From the regressions' forecasts."""
+    mean, median, spread = np.concatenate(batches, axis=1)
+    return Forecast(mean, mean if task.wants_mean else median, spread)
 
 
 def _shares(likelihood: np.ndarray, shares: np.ndarray) -> np.ndarray:
