@@ -23,6 +23,7 @@ from shelfcast.features.calendar import calendar_features, period_dates
 from shelfcast.models.base import Panel
 from shelfcast.models.task import Task
 from shelfcast.progress import Progress
+from shelfcast.session.arrow import to_arrow
 
 ROOT = Path(__file__).parents[1]
 WEEK = np.array([0.8, 0.8, 0.9, 1.0, 1.2, 1.5, 0.8])
@@ -102,7 +103,7 @@ def grid(spark, settings, history=None, plan=None, as_of=None):
     found = prepared(spark, settings, history, plan, as_of, checkpointed)
     given, inputs = found.config.input, found.inputs
     cells = unpacked(found.series.frame, given.group_columns, "y", "lines", *given.ahead_columns)
-    rows = cells.toArrow().to_pandas()
+    rows = to_arrow(cells).to_pandas()
     rows["time"] = inputs.sales.timeline.labels().take(rows["period"].to_numpy()).to_pandas()
     names = given.group_columns | given.ahead_columns | {"time": given.time, "y": given.target}
     rows = ordered(rows.rename(columns=names), [*given.keys, given.time])

@@ -184,9 +184,9 @@ def test_networks_groups_and_tuning_then_a_reused_network(spark, tmp_path):
     assert_allclose(*(own["forecast"] for _, own in both.groupby("run_id")), rtol=1e-6)
 
 
-def test_spark_3_is_refused_before_any_work():
-    with pytest.raises(SetupError, match=r"needs Spark 4 or later, and this is 3\.5"):
-        shelfcast.run(config(), sales(), spark=SimpleNamespace(version="3.5.2"))
+def test_an_old_spark_is_refused_before_any_work():
+    with pytest.raises(SetupError, match=r"needs Spark 3.5 or later, and this is 3\.4"):
+        shelfcast.run(config(), sales(), spark=SimpleNamespace(version="3.4.2"))
 
 
 @pytest.mark.sail

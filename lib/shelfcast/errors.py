@@ -21,7 +21,7 @@ class Missing(SetupError):
 
 
 class MissingExtra(Missing, InputError):
-    """The config names a model that needs an extra."""
+    """The config asks for something that needs an extra."""
 
     def __init__(self, extra: str, who: str) -> None:
         super().__init__(extra, f"{who} needs an extra: pip install 'shelfcast[{extra}]'.")

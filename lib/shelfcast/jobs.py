@@ -20,6 +20,7 @@ from shelfcast.models.base import Model
 from shelfcast.ordering.again import order_again
 from shelfcast.output.fits import read_fit, read_scores
 from shelfcast.output.inputs import recall_inputs
+from shelfcast.output.lease import sole_writer
 from shelfcast.output.past_runs import config_of, find_run
 from shelfcast.output.runs import Run
 from shelfcast.output.store import Store, open_store
@@ -109,10 +110,12 @@ class Job:
         return checking.inspect(self.spark, self.config, self.sources, self.progress)
 
     def score(self) -> list[dict[str, Any]]:
-        return checking.score(self._store, self.config, self.progress)
+        with sole_writer(self._store):
+            return checking.score(self._store, self.config, self.progress)
 
     def orders(self) -> dict[str, Any]:
-        return order_again(self._store, self.config, self.progress)
+        with sole_writer(self._store):
+            return order_again(self._store, self.config, self.progress)
 
     def what_if(self, plan: TableLike) -> Comparison:
         return WhatIf(StoredRun.find(self._store), self.config).compare(plan, self.progress)

@@ -28,6 +28,7 @@ from shelfcast.questions.stored_run import StoredRun
 from shelfcast.report.charts import band, forecast_chart
 from shelfcast.report.page import stored_page
 from shelfcast.report.summary import summary_text
+from shelfcast.session.arrow import to_arrow
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -135,7 +136,7 @@ class Result:
         one_row = with_columns(self._store.spark.range(1), wanted)
         (series,) = one_row.select(code(wanted)).collect()[0]
         rows = self.forecasts.where(code(map(quoted, given.keys)) == series)
-        future = rows.orderBy(quoted(given.time)).toArrow().to_pydict()
+        future = to_arrow(rows.orderBy(quoted(given.time))).to_pydict()
         if not future["forecast"]:
             raise InputError(f"There is no series {', '.join(map(str, keys))}.")
         inputs = self._own_inputs(Reader(self._store.spark, given, unstaged))

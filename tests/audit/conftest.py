@@ -1,6 +1,7 @@
 import pytest
 
 from shelfcast.data.grid import unpacked
+from shelfcast.session.arrow import to_arrow
 from support import checkpointed, config, ordered, prepared
 
 
@@ -10,7 +11,7 @@ class Seen:
     def __init__(self, spark, history, plan=None, **settings):
         found = prepared(spark, config(**settings), history, plan, stage=checkpointed)
         given, audited = found.config.input, found.audited
-        self.findings = found.audit_table().toArrow().to_pandas()
+        self.findings = to_arrow(found.audit_table()).to_pandas()
         self.faults = " ".join(audited.faults)
         cells = unpacked(audited.grid, given.key_columns, "y", *given.ahead_columns).toPandas()
         cells[given.time] = audited.timeline.labels().take(cells["period"].to_numpy()).to_pandas()

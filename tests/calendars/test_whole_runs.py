@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import shelfcast
 from shelfcast.data.fiscal import fiscal_periods
+from shelfcast.session.arrow import to_arrow
 from support import config, ordered, sales
 
 pytestmark = pytest.mark.sail
@@ -63,7 +64,7 @@ def test_the_lunch_peak_keeps_its_local_hour_when_the_clocks_change(spark):
     rows = pd.DataFrame({"store": "s", "item": "i", "date": hours})
     rows["units"] = np.random.default_rng(0).poisson(np.where(hours.hour == 12, 200, 20))
     settings = config(96, models=["ets"], timezone="Europe/Berlin", backtest={"folds": 0})
-    found = shelfcast.run(settings, rows, spark=spark).forecasts.toArrow().to_pandas()
+    found = to_arrow(shelfcast.run(settings, rows, spark=spark).forecasts).to_pandas()
     peaks = found.nlargest(4, "mean")["date"].dt.tz_convert("Europe/Berlin")
     assert peaks.dt.hour.tolist() == [12] * 4
 

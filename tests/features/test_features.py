@@ -13,6 +13,7 @@ from shelfcast.data.periods import infer
 from shelfcast.data.timeline import Clock, Timeline
 from shelfcast.features.calendar import calendar_features, holiday_dates
 from shelfcast.features.spec import HistorySpec
+from shelfcast.session.arrow import to_arrow
 from support import config, ordered, slow_history_features
 
 FEATURES = {"lags": [1, 4, 12], "windows": [3, 8, 20], "deviations": [5, 9]}
@@ -46,7 +47,7 @@ def random_panel(seed):
 
 
 def features_of(spark, history, settings=SETTINGS):
-    return ordered(shelfcast.build_features(settings, history, spark=spark).toArrow().to_pandas())
+    return ordered(to_arrow(shelfcast.build_features(settings, history, spark=spark)).to_pandas())
 
 
 def slow_price(price, date):

@@ -11,6 +11,7 @@ from shelfcast.audit.survey import Survey
 from shelfcast.data.ahead import Ahead
 from shelfcast.data.frames import code
 from shelfcast.data.grid import unpacked
+from shelfcast.session.arrow import to_arrow
 
 # Zeros or blanks in fewer rows than this are not a column's ordinary state.
 _COMMON = 0.02
@@ -88,7 +89,7 @@ def _shared_within_stores(
         *(F.min(value).alias(f"low_{name}") for name, value in values.items()),
         *(F.max(value).alias(f"high_{name}") for name, value in values.items()),
     )
-    table = ranges.toArrow().to_pandas()
+    table = to_arrow(ranges).to_pandas()
     for name in names:
         low, high = table[f"low_{name}"], table[f"high_{name}"]
         telling = (table["series"] > 1) & ((low != 0) | (high != 0))

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from shelfcast.audit.findings import COUNTED_ONCE, STOPPED, Finding
 from shelfcast.audit.survey import Survey
 from shelfcast.data.grid import unpacked
+from shelfcast.session.arrow import to_arrow
 
 _RULE = "sent_again"
 _NEARLY_ALL = 0.95
@@ -44,7 +45,7 @@ def _doubled_loads(survey: Survey) -> Iterator[Finding]:
             F.sum(F.abs("y")).alias("sales"),
         )
     )
-    table = sums.toArrow().to_pandas().set_index(["store", "period"]).sort_index()
+    table = to_arrow(sums).to_pandas().set_index(["store", "period"]).sort_index()
     weeks = table.index.get_level_values("period") // max(survey.task.spans.week, 4)
     stores = table.index.get_level_values("store")
     doubled = pd.Series(False, table.index)

@@ -11,8 +11,9 @@ from pyspark.sql import functions as F
 
 from shelfcast.audit.findings import MERGED, Finding
 from shelfcast.config import Input
-from shelfcast.data.frames import from_arrow, union
+from shelfcast.data.frames import union
 from shelfcast.data.read import text_columns
+from shelfcast.session.arrow import from_arrow, to_arrow
 
 _MOST_NAMES = 5_000_000
 # Two spellings that share more than this part of the rarer one's periods sell side by side.
@@ -35,7 +36,7 @@ def respellings(
     if not keys:
         return
     names = (catalogue.select(F.lit(key).alias("key"), F.col(key).alias("name")) for key in keys)
-    found = union(names).distinct().limit(_MOST_NAMES).toArrow().to_pandas()
+    found = to_arrow(union(names).distinct().limit(_MOST_NAMES)).to_pandas()
     found["plain"] = found["name"].map(plain)
     twins = found[found.duplicated(["key", "plain"], keep=False)]
     for key, own in twins.groupby("key"):
@@ -78,7 +79,7 @@ def _uses(
         )
     )
     order = ["lately", "cells", "name"]
-    return uses.toArrow().to_pandas().sort_values(order, ascending=[False, False, True])
+    return to_arrow(uses).to_pandas().sort_values(order, ascending=[False, False, True])
 
 
 def respelt(rows: DataFrame, changes: list[tuple[Finding, str]]) -> DataFrame:

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from shelfcast.audit.findings import SET_ASIDE, STOPPED, Finding
 from shelfcast.audit.survey import Survey
 from shelfcast.data.grid import unpacked
+from shelfcast.session.arrow import to_arrow
 
 _FEWEST_WEEKS = 4
 # With this many series selling in every period, none selling is not chance.
@@ -32,7 +33,7 @@ def stores_that_sold_nothing(survey: Survey) -> Iterator[Finding]:
         .agg(F.count_if(F.col("y") != 0).alias("selling"), F.sum(F.abs("y")).alias("sales"))
     )
     findings = []
-    for name, own in history.toArrow().to_pandas().sort_values("period").groupby(store):
+    for name, own in to_arrow(history).to_pandas().sort_values("period").groupby(store):
         if finding := _unusual_silence(own.set_index("period"), survey):
             finding.keys = {store: name}
             findings.append(finding)

@@ -16,6 +16,7 @@ from shelfcast.config import Config
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError
 from shelfcast.models.task import Task
+from shelfcast.session.arrow import to_arrow
 
 _MOST_SUSPECTED_SERIES = 5_000_000
 _MOST_STORE_PERIODS = 5_000_000
@@ -72,7 +73,7 @@ class Survey:
             )
         keys = list(self.config.input.key_columns)
         rows = self.grid.where("suspects IS NOT NULL").select("series", "suspects", *keys)
-        for row in rows.toArrow().sort_by("series").to_pylist():
+        for row in to_arrow(rows).sort_by("series").to_pylist():
             own = {key: row[key] for key in keys}
             for fields in json.loads(row["suspects"]):
                 found[fields[0]].append(Located(row["series"], own, Suspect(*fields)))

@@ -10,6 +10,7 @@ from shelfcast.audit.findings import LEFT_OUT, Finding
 from shelfcast.audit.profile import FINGERPRINTS
 from shelfcast.config import Input
 from shelfcast.data.frames import code, union
+from shelfcast.session.arrow import to_arrow
 
 # Totals are found by their numbers. Names only help where those alone cannot tell: with subtotals
 # that no attribute explains, and with totals that only the latest rows have.
@@ -30,7 +31,7 @@ def total_rows(grid: DataFrame, given: Input) -> Iterator[Finding]:
         if not found:
             return
         is_found = F.col("series").isin(*found)
-        for row in series.where(is_found).select("series", *keys).toArrow().to_pylist():
+        for row in to_arrow(series.where(is_found).select("series", *keys)).to_pylist():
             number = row.pop("series")
             yield Finding("total_row", LEFT_OUT, "it is the sum of other series", row, number)
         series = series.where(~is_found)

@@ -386,6 +386,8 @@ class Config(Section):
     """For a new item, the item whose history it inherits."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
     """Where pooled XGBoost and the networks train. `auto` takes the driver's GPU if it has one."""
+    experiment: str | None = None
+    """An MLflow experiment to log each run to."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds every random choice."""
 

@@ -13,9 +13,10 @@ from pyspark.sql.types import StringType
 from shelfcast.config import MAX_PERIODS, Input
 from shelfcast.data import numbers
 from shelfcast.data.dates import TIME_OF_DAY, read_dates_like
-from shelfcast.data.frames import column, from_arrow
+from shelfcast.data.frames import column, try_cast
 from shelfcast.data.numbers import Shape
 from shelfcast.errors import InputError
+from shelfcast.session.arrow import from_arrow
 
 # A `flag` is a number or a word such as yes. `any` and `operand` stay text unless they look like
 # flags; an operand of the user's SQL must do so in every row. A `factor` is a number with no sign
@@ -50,7 +51,8 @@ def typed(
         )
         if kinds[name] == "factor":
             _refuse_percents(name, shapes[name])
-        frame = frame.withColumn(name, _number(name, shapes[name], mark))
+    if marks:
+        frame = _with_numbers(frame, marks, shapes)
     for name in (name for name, kind in kinds.items() if kind == "time"):
         own = {day.shape: day.rows for day in shapes[name] if day.shape}
         read = read_dates_like(days, own, name, given.date_format)
@@ -121,18 +123,35 @@ def _shape(text: Column) -> Column:
     )
 
 
-def _number(name: str, shapes: Sequence[Shape], mark: str) -> Column:
-    """Text as a number. Each clean-up is added only if some value needs it."""
-    seen = "".join(shape.shape for shape in shapes if numbers.marks(shape.shape))
-    text = F.lower(F.trim(column(name)))
-    digits = text
-    if set(seen) - set("09.-+e") or mark == ",":
+def _with_numbers(
+    frame: DataFrame, marks: Mapping[str, str], shapes: Mapping[str, Sequence[Shape]]
+) -> DataFrame:
+    """All columns at once, since Spark Connect refuses a query that is nested too deep."""
+    bare = {name: f"_digits_{i}" for i, name in enumerate(marks)}
+    digits = {bare[name]: _digits(name, shapes[name], mark) for name, mark in marks.items()}
+    values = {name: _number(name, bare[name], shapes[name], mark) for name, mark in marks.items()}
+    return frame.withColumns(digits).withColumns(values).drop(*digits)
+
+
+def _characters(shapes: Sequence[Shape]) -> set[str]:
+    return set("".join(shape.shape for shape in shapes if numbers.marks(shape.shape)))
+
+
+def _digits(name: str, shapes: Sequence[Shape], mark: str) -> Column:
+    """Text as Spark spells numbers. Each clean-up is added only if some value needs it."""
+    digits = F.lower(F.trim(column(name)))
+    if _characters(shapes) - set("09.-+e") or mark == ",":
         dropped = ("," if mark == "." else ".") + numbers.CURRENCIES + numbers.SPACES + ")%"
-        digits = F.translate(text, f"{mark}−({dropped}", ".--")
+        digits = F.translate(digits, f"{mark}−({dropped}", ".--")
     if any(shape.shape.endswith("-") for shape in shapes):
         digits = F.regexp_replace(digits, r"^(.*)-$", "-$1")
-    fractional = set(seen) & {mark, "e", "%"} or any(len(s.shape) > 18 for s in shapes)
-    value = digits.try_cast("double" if fractional else "long")
+    return digits
+
+
+def _number(name: str, digits: str, shapes: Sequence[Shape], mark: str) -> Column:
+    seen, text = _characters(shapes), F.lower(F.trim(column(name)))
+    fractional = seen & {mark, "e", "%"} or any(len(s.shape) > 18 for s in shapes)
+    value = try_cast(digits, "double" if fractional else "bigint")
     if "%" in seen:
         value = F.when(text.endswith("%"), value / 100).otherwise(value)
     for shape in shapes:
@@ -169,13 +188,14 @@ def _with_times(
 def _timestamp(day: Column, text: Column, offsets: set[str], timezone: str | None) -> Column:
     """The clock time as written. Times in UTC, or with a zone to take them to, are instants."""
     hour, minute, second = (
-        F.coalesce(_clock(text, group).try_cast("int"), F.lit(0)) for group in (1, 2, 3)
+        F.concat(F.lit("0"), _clock(text, group)).cast("int") for group in (1, 2, 3)
     )
     half = F.upper(_clock(text, 4))
     hour = F.when(half == "", hour).otherwise(hour % 12 + (half == "PM").cast("int") * 12)
-    parts = F.year(day), F.month(day), F.day(day), hour, minute, second
+    is_a_time = (hour < 24) & (minute < 60) & (second < 60)
+    parts = F.year(day), F.month(day), F.day(day), F.when(is_a_time, hour), minute, second
     in_utc = all(re.fullmatch(r"Z|UTC|GMT|[+-][0:]+", offset) for offset in offsets)
     if in_utc or (timezone and "" not in offsets):
         offset = F.coalesce(F.nullif(F.upper(_clock(text, 5)), F.lit("")), F.lit("Z"))
-        return F.try_make_timestamp_ltz(*parts, offset)
-    return F.try_make_timestamp_ntz(*parts)
+        return F.make_timestamp_ltz(*parts, offset)
+    return F.make_timestamp_ntz(*parts)

@@ -1,48 +1,52 @@
-"""The lines and the fields of text files. Spark reads them itself, and for Sail Arrow does.
+"""The lines and the fields of text files. Spark reads them where it can, or else Arrow does.
 
-Sail's own reader stops at the first title or broken line, and knows only UTF-8.
+Sail's own reader stops at the first title or broken line, and knows only UTF-8. Spark knows a few
+encodings, unless it has a setting that serverless Spark does not allow.
 """
 
 import codecs
 import csv
-import glob
 import io
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import IO, Any
 
-import fsspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
 from pyspark.sql import DataFrame, SparkSession
 
 from shelfcast.errors import InputError
+from shelfcast.session.arrow import from_arrow
 from shelfcast.session.differences import engine_path
-from shelfcast.session.locations import local_path
+from shelfcast.session.filesystem import client_files, open_on_client
 from shelfcast.session.sail import is_sail
 
 # The column that holds the text of a line with too many or too few fields.
 BROKEN = "_broken_line"
 
+_KNOWN_TO_SPARK = ("UTF-8", "UTF-16", "ISO-8859-1")
 _SPLIT_ABOVE_BYTES = 100e6
+_FILES_TRIED = 5
 _BLOCK_BYTES = 4 * 2**20
 
 
 def text_files(spark: SparkSession, location: str, encoding: str) -> "SparkFiles | ArrowFiles":
     """A file, a folder of files, or those that match a pattern."""
-    if not is_sail(spark):
-        return SparkFiles(spark, engine_path(spark, location), encoding)
-    location = local_path(location)
-    paths = []
-    for match in [location] if os.path.exists(location) else sorted(glob.glob(location)):
-        if os.path.isdir(match):  # Spark leaves out the same hidden files.
-            paths += sorted(glob.glob(os.path.join(glob.escape(match), "[!._]*")))
-        else:
-            paths.append(match)
-    return ArrowFiles(spark, list(filter(os.path.isfile, paths)), encoding)
+    if is_sail(spark):
+        paths = pa.table({"path": pa.array(client_files(location), pa.string())})
+        return ArrowFiles(from_arrow(spark, paths), encoding)
+    path = engine_path(spark, location)
+    if encoding.upper() in _KNOWN_TO_SPARK:
+        return SparkFiles(spark, path, encoding)
+    return ArrowFiles(
+        spark.read.format("binaryFile").load(path).select("path", "content"), encoding
+    )
 
 
 def _schema(fields: list[str]) -> str:
@@ -87,41 +91,49 @@ class SparkFiles:
 
 @dataclass(frozen=True)
 class ArrowFiles:
-    spark: SparkSession
-    paths: list[str]
+    files: DataFrame
+    """A row for each, with its `path`, and its `content` if Python cannot reach that."""
     encoding: str
 
     def head(self, count: int) -> str:
-        for path in self.paths:
+        for row in self.files.take(_FILES_TRIED):
             try:
-                with _open(path, "rt", encoding=self.encoding, errors="replace") as file:
-                    lines = list(islice(filter(str.strip, file), count))
+                with _open(row.asDict()) as file:
+                    text = io.TextIOWrapper(file, self.encoding, errors="replace")
+                    lines = list(islice(filter(str.strip, text), count))
             except (OSError, EOFError, LookupError, UnicodeError) as error:
-                raise InputError(f"Cannot read {path}: {error}") from None
+                raise InputError(f"Cannot read {row.path}: {error}") from None
             if lines:
                 return "".join(lines)
         return ""
 
     def rows(self, separator: str, fields: list[str]) -> DataFrame:
-        paths = self.spark.createDataFrame(pa.table({"path": self.paths}))
-        return paths.mapInArrow(partial(_read, self.encoding, separator, fields), _schema(fields))
+        read = partial(_read, self.encoding, separator, fields)
+        return self.files.mapInArrow(read, _schema(fields))
 
 
-def _open(path: str, mode: str, **options: str) -> fsspec.core.OpenFile:
-    return fsspec.core.OpenFile(fsspec.filesystem("file"), path, mode, "infer", **options)
+@contextmanager
+def _open(file: Mapping[str, Any]) -> Iterator[IO[bytes]]:
+    """Its bytes, unpacked if its name says that they are compressed."""
+    path = file["path"]
+    unpack = compr[infer_compression(path)]
+    with io.BytesIO(file["content"]) if "content" in file else open_on_client(path) as raw:
+        yield unpack(raw, mode="r")
 
 
 def _read(
-    encoding: str, separator: str, fields: list[str], paths: Iterator[pa.RecordBatch]
+    encoding: str, separator: str, fields: list[str], files: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    for batch in paths:
-        for path in batch["path"].to_pylist():
-            if os.path.getsize(path):
-                yield from _read_file(path, encoding, separator, fields)
+    for batch in files:
+        for file in batch.to_pylist():
+            with _open(file) as bytes_of:
+                is_empty = not bytes_of.read(1)
+            if not is_empty:
+                yield from _read_file(file, encoding, separator, fields)
 
 
 def _read_file(
-    path: str, encoding: str, separator: str, fields: list[str]
+    source: Mapping[str, Any], encoding: str, separator: str, fields: list[str]
 ) -> Iterator[pa.RecordBatch]:
     schema = pa.schema(dict.fromkeys([*fields, BROKEN], pa.string()))
     misfits: list[str] = []
@@ -130,7 +142,7 @@ def _read_file(
         misfits.append(row.text)
         return "skip"
 
-    with _open(path, "rb") as file:
+    with _open(source) as file:
         for batch in pyarrow.csv.open_csv(
             codecs.EncodedFile(file, "utf-8", encoding, errors="replace"),
             pyarrow.csv.ReadOptions(

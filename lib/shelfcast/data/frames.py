@@ -5,11 +5,11 @@ from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
-from shelfcast.session.differences import hash_of, send_table
+from shelfcast.session.arrow import from_arrow
+from shelfcast.session.differences import hash_of
 
 _SHORT_LIST = 100
 
@@ -36,9 +36,9 @@ def code(columns: Iterable[str]) -> Column:
     return hash_of(F.lit(""), *(F.col(name).cast("string") for name in columns))
 
 
-def from_arrow(spark: SparkSession, table: pa.Table) -> DataFrame:
-    """A frame in which timestamps with no zone stay clock times, whatever Spark's own zone."""
-    return send_table(spark, table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+def try_cast(name: str, kind: str) -> Column:
+    """Null where the column cannot have that type. Spark 3.5 has this only in SQL."""
+    return F.expr(f"try_cast({quoted(name)} AS {kind})")
 
 
 def with_numbers(frame: DataFrame, numbers: np.ndarray) -> DataFrame:

@@ -1,14 +1,14 @@
 """A cell for every series and period, from its first row to the end of the horizon."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame, GroupedData, SparkSession, Window, WindowSpec
+from pyspark.sql import Column, DataFrame, SparkSession, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
@@ -17,6 +17,7 @@ from shelfcast.data.block import COUNT_TYPES, Block, flat
 from shelfcast.data.frames import code, divide
 from shelfcast.data.read import text_columns
 from shelfcast.data.timeline import Timeline
+from shelfcast.session.arrow import by_group
 from shelfcast.session.differences import cores, hash_of
 
 # Text is carried as a hash small enough to be exact in a 32-bit float.
@@ -76,8 +77,11 @@ class Grid:
         types = {"series": "long", "period": "array<int>"} | self._lists | COUNT_TYPES
         types |= {"returns": "long"} | self.describer.types
         schema = ", ".join(f"{name} {kind}" for name, kind in types.items())
-        return in_buckets(self._summed(rows), buckets).applyInArrow(
-            lambda cells: self._packed(cells).select(list(types)), schema
+        return by_bucket(
+            self._summed(rows),
+            buckets,
+            lambda cells: self._packed(cells).select(list(types)),
+            schema,
         )
 
     @property
@@ -132,10 +136,12 @@ def bucket_count(spark: SparkSession, numbers: int) -> int:
     return max(math.ceil(numbers / _BUCKET_NUMBERS), 4 * cores(spark))
 
 
-def in_buckets(cells: DataFrame, buckets: int) -> GroupedData:
-    """Groups of whole series. Sail drops a mere `repartition` and sort before Python is called."""
+def by_bucket(
+    cells: DataFrame, buckets: int, work: Callable[[pa.Table], pa.Table], schema: str
+) -> DataFrame:
+    """The rows that `work` makes of each bucket of whole series."""
     bucket = F.pmod("series", F.lit(buckets)).cast("int")
-    return cells.withColumn("bucket", bucket).groupBy("bucket")
+    return by_group(cells.withColumn("bucket", bucket), "bucket", work, schema)
 
 
 def unpacked(series: DataFrame, kept: Iterable[str | Column], *lists: str) -> DataFrame:

@@ -1,13 +1,12 @@
 """Parquet files, with the types from pandas that engines refuse: nanoseconds and categories."""
 
-import glob
-import os
 import re
 import uuid
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset
+import pyarrow.parquet
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -15,7 +14,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from shelfcast.data.frames import quoted
 from shelfcast.session.differences import engine_path
-from shelfcast.session.locations import local_path
+from shelfcast.session.filesystem import locate
+from shelfcast.session.locations import is_remote
 from shelfcast.session.sail import is_sail, scratch_folder
 
 
@@ -27,10 +27,14 @@ def read_parquet(spark: SparkSession, location: str) -> DataFrame:
     except PySparkException as error:
         if not re.search("nanos|to Spark data type", str(error), re.IGNORECASE):
             raise
-    found = local_path(location)
-    matches = [found] if os.path.exists(found) else sorted(glob.glob(found))
-    parts = [pyarrow.dataset.dataset(match, partitioning="hive") for match in matches]
-    files = pyarrow.dataset.dataset(parts)
+    if is_remote(location) and not is_sail(spark):
+        content = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(path)
+        schema = pyarrow.parquet.read_schema(pa.py_buffer(content.take(1)[0].content))
+        return _with_nanoseconds(spark, path, schema)
+    system, found = locate(location)
+    matches = [found] if system.exists(found) else sorted(system.glob(found))
+    options = {"partitioning": "hive", "filesystem": system if is_remote(location) else None}
+    files = pyarrow.dataset.dataset([pyarrow.dataset.dataset(each, **options) for each in matches])
     if is_sail(spark):
         return spark.read.parquet(_plain_copy(files))
     return _with_nanoseconds(spark, path, files.schema)

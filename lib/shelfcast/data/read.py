@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from shelfcast.config import Input
 from shelfcast.data import reshape
 from shelfcast.data.cells import Kind, typed
-from shelfcast.data.frames import Stage, column, folded, unstaged, with_columns
+from shelfcast.data.frames import Stage, column, folded, try_cast, unstaged, with_columns
 from shelfcast.data.scopes import UNTIL, given_as, scope
 from shelfcast.data.sources import Source, TableLike, open_source, pinned, spark_faults
 from shelfcast.errors import InputError, suggest
@@ -66,7 +66,7 @@ class Reader:
         lacking = [name for name in (*given.group_columns, UNTIL) if name not in frame.columns]
         frame = with_columns(frame, dict.fromkeys(lacking, F.lit(None).cast("string")))
         written = {given_as(name): _as_given(name, frame, series) for name in given.group_columns}
-        written[UNTIL] = F.col(UNTIL).try_cast(frame.schema["time"].dataType)
+        written[UNTIL] = try_cast(UNTIL, dict(frame.dtypes)["time"])
         source = replace(source, frame=frame.withColumns(written))
         _refuse_misnamed_scopes(source, [roles.get(name, name) for name in lacking], given)
         return _typed_like(source, series)
@@ -198,7 +198,7 @@ def _typed_like(source: Source, history: DataFrame) -> Source:
 
 def _like(name: str, kind: T.DataType, wanted: T.DataType) -> Column:
     """A plan's column in the history's type. Codes that all happen to be numbers are still text."""
-    value = F.col(name).try_cast(wanted)
+    value = try_cast(name, wanted.simpleString())
     if isinstance(kind, T.DoubleType) and isinstance(wanted, T.StringType):
         return F.regexp_replace(value, r"\.0$", "")
     return value

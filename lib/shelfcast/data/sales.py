@@ -16,7 +16,7 @@ from shelfcast.config import MAX_PERIODS, Config, Input
 from shelfcast.data import periods
 from shelfcast.data.dates import read_dates
 from shelfcast.data.fiscal import FiscalPeriods, fiscal_periods
-from shelfcast.data.frames import from_arrow, union_padded
+from shelfcast.data.frames import union_padded
 from shelfcast.data.plans import is_wide, spelt_out
 from shelfcast.data.predecessors import with_inherited, without_inherited
 from shelfcast.data.read import Reader
@@ -24,6 +24,7 @@ from shelfcast.data.scopes import UNTIL, given_as, lacks_a_key
 from shelfcast.data.sources import Source, TableLike, spark_faults
 from shelfcast.data.timeline import Start, Timeline, find_clock
 from shelfcast.errors import InputError, count
+from shelfcast.session.arrow import from_arrow, to_arrow
 
 MAX_VALUE = 1e18
 MAX_RANGES = 2_000_000
@@ -78,7 +79,7 @@ def read_sales(
     dated_ahead = []
     if ahead.any():
         mistyped = survey.placed(period, ahead).select(*given.key_columns, "period", "y")
-        dated_ahead = mistyped.limit(_MOST_LISTED).toArrow().to_pylist()
+        dated_ahead = to_arrow(mistyped.limit(_MOST_LISTED)).to_pylist()
     span = timeline.length - int(period[used & (period >= 0)].min())
     version, notes = source.version, tuple(warnings)
     sales = Sales(rows, timeline, span, has_plan, False, version, notes, days, dated_ahead)
@@ -151,7 +152,7 @@ def with_ranges(source: Source, given: Input, timeline: Timeline) -> DataFrame:
         raise InputError(f"{source.name} has a row from {row.time} until {row[UNTIL]}, before it.")
     ends = with_periods(_by_their_ends(source), given, timeline).withColumnRenamed("period", "last")
     # By way of the driver, since Spark Connect refuses a query that is nested much deeper.
-    rows = ends.drop("time").withColumnRenamed("start", "time").limit(MAX_RANGES + 1).toArrow()
+    rows = to_arrow(ends.drop("time").withColumnRenamed("start", "time").limit(MAX_RANGES + 1))
     if len(rows) > MAX_RANGES:
         raise InputError(
             f"{source.name} has over {MAX_RANGES:,} rows for several series or periods."
@@ -241,7 +242,7 @@ class _Survey:
             F.count_if(reduce(operator.or_, faults.values())).alias("faulty"),
         )
         with spark_faults(f"Cannot read {source.name}"):
-            found = counts.limit(5 * MAX_PERIODS).toArrow().combine_chunks()
+            found = to_arrow(counts.limit(5 * MAX_PERIODS)).combine_chunks()
         if found.num_rows == 5 * MAX_PERIODS:
             raise InputError(f"Column '{given.time}' has a million distinct times, or more.")
         if found["faulty"].to_numpy().any():

@@ -23,12 +23,13 @@ from pyspark.sql import functions as F
 from shelfcast.config import Input
 from shelfcast.data import spreadsheets
 from shelfcast.data.delimited import BROKEN
-from shelfcast.data.frames import Stage, column, folded, from_arrow
+from shelfcast.data.frames import Stage, column, folded
 from shelfcast.data.parquet import read_parquet
 from shelfcast.errors import InputError, count
+from shelfcast.session.arrow import from_arrow
 from shelfcast.session.delta import delta_path, delta_version
 from shelfcast.session.filesystem import file_system
-from shelfcast.session.locations import is_catalog_name, is_uri
+from shelfcast.session.locations import as_sql_name, is_catalog_name, is_uri
 from shelfcast.session.sail import USE_SPARK
 
 type TableLike = str | DataFrame | pd.DataFrame
@@ -53,7 +54,7 @@ def open_source(
 ) -> Source:
     """The table as it stands, with headers that match a wanted column spelt as in the config."""
     if isinstance(table, pd.DataFrame):
-        rows = _to_arrow(table)
+        rows = _as_arrow(table)
         # Spark puts the rows in the plan, and copies them for every query that reads it.
         source = Source(from_arrow(spark, rows), f"the {role} frame", steady=rows.nbytes < 1e6)
     elif isinstance(table, str):
@@ -97,7 +98,7 @@ def _reason(error: Exception) -> str | None:
     return None
 
 
-def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
     if any(name is not None and name not in frame for name in frame.index.names):
         frame = frame.reset_index()
     columns = [_arrow_column(values) for _, values in frame.items()]
@@ -126,7 +127,7 @@ def _open(
     spark: SparkSession, location: str, wanted: Collection[str], given: Input, sheet: str | None
 ) -> Source:
     if is_catalog_name(location):
-        return _open_table(spark, location)
+        return _open_table(spark, as_sql_name(location))
     files = file_system(spark)
     names = files.names(location)
     if names is None and "*" not in location:
@@ -155,11 +156,11 @@ def _open_table(spark: SparkSession, name: str) -> Source:
         raise InputError(f"There is no file, folder or catalog table named {name}.")
     try:
         version = spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").collect()[0].version
-    except PySparkException:  # A view, or a table in another format.
+        frame = spark.read.option("versionAsOf", version).table(name)
+        frame.take(1)
+    except PySparkException:  # A view, another format, or a table with filters or masks.
         return Source(spark.table(name), name, steady=False)
-    return Source(
-        spark.read.option("versionAsOf", version).table(name), name, f"Delta version {version}"
-    )
+    return Source(frame, name, f"Delta version {version}")
 
 
 def _fingerprint(location: str) -> str:

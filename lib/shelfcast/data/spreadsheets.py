@@ -17,8 +17,9 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from shelfcast.data.delimited import BROKEN, text_files
-from shelfcast.data.frames import folded, from_arrow
+from shelfcast.data.frames import folded
 from shelfcast.errors import InputError, suggest
+from shelfcast.session.arrow import from_arrow
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 200

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from shelfcast.config import Config
 from shelfcast.data.frames import Stage, sliced
-from shelfcast.data.grid import bucket_count, in_buckets, unpacked
+from shelfcast.data.grid import bucket_count, by_bucket, unpacked
 from shelfcast.engine.packing import to_bytes
 from shelfcast.engine.series import SeriesTable
 from shelfcast.features.history import history_since, with_history
@@ -90,5 +90,5 @@ def _packed(cells: DataFrame, features: tuple[str, ...], name: str, numbers: int
         return pa.table({"series": series, name: packed})
 
     narrow = cells.select("series", "period", *(F.col(each).cast("float") for each in features))
-    grouped = in_buckets(narrow, bucket_count(cells.sparkSession, numbers))
-    return grouped.applyInArrow(pack, f"series long, {name} binary")
+    buckets = bucket_count(cells.sparkSession, numbers)
+    return by_bucket(narrow, buckets, pack, f"series long, {name} binary")

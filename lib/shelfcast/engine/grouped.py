@@ -11,10 +11,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.backtest.model_set import ModelSet
-from shelfcast.data.frames import Stage, from_arrow, sliced
+from shelfcast.data.frames import Stage, sliced
 from shelfcast.engine.features import with_history_from
 from shelfcast.engine.series import Layout, SeriesTable
-from shelfcast.session.differences import cores, on_own_core, slices
+from shelfcast.session.arrow import from_arrow, to_arrow
+from shelfcast.session.differences import on_own_core, slices, tasks
 
 # A bucket's numbers, with the models' working copies, stay well under a gigabyte.
 _BUCKET_CELLS = 4_000_000
@@ -49,7 +50,7 @@ def grouped_pass(
     slow = any(model.unit for model in models.models)
     count = slices(spark, cells)
     needed = math.ceil(cells / count / _BUCKET_CELLS / _BUCKETS_PER_PARTITION)
-    partitions = max(cores(spark) * (8 if slow else 2), needed)
+    partitions = max(tasks(spark, series.count, slow), needed)
     bucket = _bucket(series.layout, models, count * partitions * _BUCKETS_PER_PARTITION)
     for frame in sliced(series.frame.withColumn("bucket", bucket), "bucket", count):
         part = _with_features(replace(series, frame=frame, count=series.count // count), models)
@@ -68,9 +69,9 @@ def collected_pass(series: SeriesTable, work: BucketWork, carried: Sequence[Colu
     series = series.serving(work.models.models)
     if series.count * _cells(series.layout, work.models) > _BUCKET_CELLS:
         with warnings.catch_warnings(action="ignore"):
-            return pa.concat_tables(part.toArrow() for part in grouped_pass(series, work, carried))
+            return pa.concat_tables(to_arrow(part) for part in grouped_pass(series, work, carried))
     series = _with_features(series, work.models)
-    rows = series.frame.select(*series.layout.columns, *carried).toArrow()
+    rows = to_arrow(series.frame.select(*series.layout.columns, *carried))
     return work(rows.sort_by("series"), series.layout) if len(rows) else work.schema.empty_table()
 
 
@@ -80,7 +81,7 @@ def driver_pass(series: SeriesTable, work: BucketWork) -> Iterator[DataFrame]:
     count = math.ceil(series.count * _cells(series.layout, work.models) / (4 * _BUCKET_CELLS))
     for number in range(count):
         bucket = series.frame.where(_bucket(series.layout, work.models, count) == number)
-        rows = bucket.select(series.layout.columns).toArrow().sort_by("series")
+        rows = to_arrow(bucket.select(series.layout.columns)).sort_by("series")
         if len(rows):
             yield from_arrow(series.frame.sparkSession, work(rows, series.layout))
 

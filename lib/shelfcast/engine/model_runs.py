@@ -11,6 +11,7 @@ from shelfcast.data.frames import Stage
 from shelfcast.engine.grouped import driver_pass, grouped_pass, stage_passes
 from shelfcast.engine.packing import pack_origins, pack_run, run_columns, unpack_origins, unpack_run
 from shelfcast.engine.series import Layout, SeriesTable
+from shelfcast.session.arrow import to_arrow
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def collect_backtest(series: SeriesTable, models: ModelSet) -> list[Fold]:
     horizon = series.layout.task.horizon
     prefixes = [series.layout.done[label] for label in models.by_label]
     columns = [name for prefix in prefixes for name in run_columns(prefix)]
-    rows = series.frame.select("series", "facts", *columns).toArrow().sort_by("series")
+    rows = to_arrow(series.frame.select("series", "facts", *columns)).sort_by("series")
     runs = [unpack_run(rows, prefix, horizon) for prefix in prefixes]
     facts = unpack_origins(rows["facts"], Facts, horizon)
     return [

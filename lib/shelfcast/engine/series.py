@@ -15,6 +15,7 @@ from shelfcast.data.frames import with_numbers
 from shelfcast.engine.packing import right_aligned, run_columns, unpack_features
 from shelfcast.models.base import Mark, Model, Panel
 from shelfcast.models.task import Task
+from shelfcast.session.arrow import to_arrow
 
 _SMALLEST_SAMPLE = 20
 
@@ -138,5 +139,5 @@ class SeriesTable:
         return replace(self, frame=self.frame.join(added, "series", "left"), layout=layout)
 
     def collect(self) -> Panel:
-        rows = self.frame.select(self.layout.columns).toArrow()
+        rows = to_arrow(self.frame.select(self.layout.columns))
         return self.layout.panel(rows.sort_by("series"))

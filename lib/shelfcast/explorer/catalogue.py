@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from shelfcast.config import Input
 from shelfcast.questions.selection import Selection, as_text
 from shelfcast.questions.stored_run import StoredRun
+from shelfcast.session.arrow import to_arrow
 
 PAGE = 25
 _MOST_TERMS = 10
@@ -34,10 +35,8 @@ class Catalogue:
         given = run.config.input
         names = [as_text(F.col(name)).alias(name) for name in given.group_columns]
         sizes = F.col("stored_units").alias("units"), F.col("stored_revenue").alias("revenue")
-        rows = (
-            run.series.select("series", *names, *sizes)
-            .toArrow()
-            .to_pandas(strings_to_categorical=True)
+        rows = to_arrow(run.series.select("series", *names, *sizes)).to_pandas(
+            strings_to_categorical=True
         )
         return cls(given, rows.sort_values(["units", "series"], ascending=False, ignore_index=True))
 

@@ -13,6 +13,7 @@ from shelfcast.explorer.trial import trial
 from shelfcast.output.past_runs import list_runs
 from shelfcast.questions.selection import Selection
 from shelfcast.report.page import stored_page, templates
+from shelfcast.session.arrow import to_arrow
 
 
 def pages(watcher: Watcher) -> Blueprint:
@@ -53,7 +54,7 @@ def pages(watcher: Watcher) -> Blueprint:
     @blueprint.get("/runs")
     def runs() -> str:
         table = watcher.store.find("report_data")
-        reported = [] if table is None else table.select("run_id").toArrow()["run_id"].to_pylist()
+        reported = [] if table is None else to_arrow(table.select("run_id"))["run_id"].to_pylist()
         return _page("runs", runs=list_runs(watcher.store), reported=reported)
 
     @blueprint.get("/report")

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Config, Holidays, Input
-from shelfcast.data.frames import code, unstaged
+from shelfcast.data.frames import code, try_cast, unstaged
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import Sales
 from shelfcast.errors import InputError
@@ -75,7 +75,7 @@ def _event_table(reader: Reader, location: str) -> dict[str, tuple[date, ...]]:
         .by_series(location, "events", {"time": "date"}, empty)
         .frame
     )
-    dated = rows.select("key_0", F.col("time").try_cast("date").alias("day")).distinct().collect()
+    dated = rows.select("key_0", try_cast("time", "date").alias("day")).distinct().collect()
     if any(None in row for row in dated):
         raise InputError(f"Every row of {location} needs an `event` and a `date`.")
     dates = defaultdict(list)

@@ -5,9 +5,10 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from shelfcast.config import Config
-from shelfcast.data.frames import Stage, code, divide, from_arrow, sliced
+from shelfcast.data.frames import Stage, code, divide, sliced
 from shelfcast.data.grid import so_far
 from shelfcast.features.rivals import RIVALS, Rivals
+from shelfcast.session.arrow import from_arrow
 
 
 def relative_prices(

@@ -6,10 +6,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
-from shelfcast.data.frames import column, from_arrow
+from shelfcast.data.frames import column
 from shelfcast.data.timeline import Timeline
 from shelfcast.features.history import with_history
 from shelfcast.features.spec import HistorySpec
+from shelfcast.session.arrow import from_arrow
 
 
 def feature_table(

@@ -23,6 +23,7 @@ from shelfcast.planning.orders import Terms, decide_orders
 from shelfcast.planning.replay import Replay, Rule
 from shelfcast.preparing.prepare import Prepared
 from shelfcast.progress import Progress, advance
+from shelfcast.session.arrow import to_arrow
 
 _MOST_SERIES, _MOST_CELLS = 2000, 1_500_000
 _ORDERS, _FEWEST_ORDERS = 12, 2
@@ -74,7 +75,7 @@ def _sample(prepared: Prepared, users: list[Model], progress: Progress) -> tuple
     size = min(_MOST_SERIES, _MOST_CELLS // prepared.timeline.length)
     series = prepared.series_for(users).sample(size)
     terms = stock_reader(prepared, progress).terms().join(series.frame.select("series"), "series")
-    table = terms.toArrow().sort_by("series")
+    table = to_arrow(terms).sort_by("series")
     if any(model.uses_history for model in users):
         series = with_staged_history(series, prepared.stage)
     panel = series.collect()

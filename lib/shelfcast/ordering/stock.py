@@ -16,6 +16,7 @@ from shelfcast.preparing.prepare import Prepared
 from shelfcast.preparing.tally import example_series
 from shelfcast.progress import Progress
 
+_NUMBER = r"^[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?$"
 _OPTIONAL_TERMS = ("pack_size", "minimum")
 # A comma that cannot be grouping thousands. Attributes are kept as the text they were.
 _DECIMAL_COMMA = r"^(?:(0),(\d+)|(\d+),(\d\d?))$"
@@ -104,7 +105,8 @@ class StockReader:
         cell = number = F.col(key)
         if value in self.config.input.attributes:
             cell = F.col(self.config.input.attribute_column(value))
-            number = F.regexp_replace(F.trim(cell), _DECIMAL_COMMA, "$1$3.$2$4").try_cast("double")
+            text = F.regexp_replace(F.trim(cell), _DECIMAL_COMMA, "$1$3.$2$4")
+            number = F.when(text.rlike(_NUMBER), text).cast("double")
         if key in _OPTIONAL_TERMS:
             default = float(Orders.model_fields[key].default)
             return F.when(cell.isNull(), default).otherwise(number)

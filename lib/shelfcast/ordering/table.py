@@ -18,7 +18,8 @@ from shelfcast.data.timeline import Timeline
 from shelfcast.output.distributions import stored_series, unpack_moments
 from shelfcast.output.schemas import ORDER_OUTCOMES, Schemas
 from shelfcast.planning.orders import decide_orders
-from shelfcast.predicting.arrow import as_table, spark_schema
+from shelfcast.predicting.arrow import as_table
+from shelfcast.session.arrow import spark_schema
 from shelfcast.session.differences import cores, on_own_core
 
 _WORTH_A_WORKER = 1000

@@ -19,6 +19,7 @@ from shelfcast.output.live import run_forecasts
 from shelfcast.output.past_runs import config_of, find_run, list_runs
 from shelfcast.output.schemas import ORDER_OUTCOMES
 from shelfcast.output.store import Store, of_run
+from shelfcast.session.arrow import to_arrow
 
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
 _OF_THE_FIT = ("backtests", "model_forecasts", "series_metrics", "trials", "effects")
@@ -52,7 +53,7 @@ def export(store: Store, path: Path, table: str, run_id: str | None, wide: str |
     if table == "orders":
         frame = _order_sheet(rows, of_run(tables["series"], run["run_id"]), given)
     else:
-        frame = rows.toArrow().to_pandas()
+        frame = to_arrow(rows).to_pandas()
     order = ["level", *given.group_columns.values(), "model", "driver", "origin", given.time]
     order = [name for name in dict.fromkeys(order) if name in frame]
     frame = frame.sort_values(order, kind="stable")
@@ -81,7 +82,7 @@ def _order_sheet(orders: DataFrame, series: DataFrame, given: Input) -> pd.DataF
     described = series.select(
         number.alias("_number"), F.col("attribute_values").alias("_described")
     )
-    lines = wanted.withColumn("_number", number).join(described, "_number").toArrow().to_pandas()
+    lines = to_arrow(wanted.withColumn("_number", number).join(described, "_number")).to_pandas()
     attributes = [name for name in given.attributes if name not in lines]
     values = pd.DataFrame(map(json.loads, lines.pop("_described")), columns=attributes)
     keys, figures = lines[list(given.keys)], lines.drop(columns=["_number", *given.keys])

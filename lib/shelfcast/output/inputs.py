@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType
 
 from shelfcast.config import Config
-from shelfcast.data.frames import from_arrow, union_padded
+from shelfcast.data.frames import union_padded
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import Sales
 from shelfcast.data.sources import TableLike
@@ -21,6 +21,7 @@ from shelfcast.output.encoding import decode, encode
 from shelfcast.output.store import Store, of_run
 from shelfcast.preparing.inputs import Inputs
 from shelfcast.preparing.prepare import Prepared
+from shelfcast.session.arrow import from_arrow
 from shelfcast.session.differences import hash_of
 
 _TABLE = "inputs"

@@ -10,6 +10,7 @@ from shelfcast.config import Config
 from shelfcast.data.frames import column
 from shelfcast.output.schemas import Schemas
 from shelfcast.output.store import Store, of_run, retrying
+from shelfcast.session.arrow import to_arrow
 
 _OVERTAKEN = "a newer origin is live"
 
@@ -22,7 +23,7 @@ class Live(NamedTuple):
 def live_run(forecasts: DataFrame | None) -> Live | None:
     if forecasts is None:
         return None
-    found = forecasts.select("run_id", "origin").limit(1).toArrow().to_pylist()
+    found = to_arrow(forecasts.select("run_id", "origin").limit(1)).to_pylist()
     return Live(**found[0]) if found else None
 
 

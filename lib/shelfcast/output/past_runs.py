@@ -6,6 +6,7 @@ from typing import Any
 from shelfcast.config import Config
 from shelfcast.errors import InputError, suggest
 from shelfcast.output.inputs import bring_back_inputs
+from shelfcast.output.lease import sole_writer
 from shelfcast.output.live import live_run, make_live, run_forecasts
 from shelfcast.output.run_rows import delete_runs
 from shelfcast.output.runs import records
@@ -45,7 +46,12 @@ def config_of(run: dict[str, Any]) -> Config:
 
 def rollback(store: Store, run_id: str | None = None) -> str:
     """Make a run live: by default, the one that the live run replaced."""
-    run = find_run(store, run_id or _run_before(store))
+    with sole_writer(store):
+        return _make_live_again(store, run_id or _run_before(store))
+
+
+def _make_live_again(store: Store, run_id: str) -> str:
+    run = find_run(store, run_id)
     forecasts = run_forecasts(store, config_of(run), run["run_id"])
     if forecasts.isEmpty():
         raise InputError(f"Run {run['run_id']} has been pruned.")
@@ -85,12 +91,13 @@ def prune(store: Store, keep: int) -> list[str]:
 
     Scores stay, since the runs that they judge can never be scored again.
     """
-    runs = [run for run in list_runs(store) if run["outcome"] != "running"]
-    published = [run for run in runs if run["outcome"] == "published"]
-    others = [run for run in runs if run["outcome"] != "published"]
-    doomed = [run["run_id"] for run in published[keep:] + others[keep:] if not run["live"]]
-    if doomed:
-        delete_runs(store, doomed, keep=("scorecard",))
-    for table in store.tables():
-        store.vacuum(table)
+    with sole_writer(store):
+        runs = [run for run in list_runs(store) if run["outcome"] != "running"]
+        published = [run for run in runs if run["outcome"] == "published"]
+        others = [run for run in runs if run["outcome"] != "published"]
+        doomed = [run["run_id"] for run in published[keep:] + others[keep:] if not run["live"]]
+        if doomed:
+            delete_runs(store, doomed, keep=("scorecard",))
+        for table in store.tables():
+            store.vacuum(table)
     return doomed

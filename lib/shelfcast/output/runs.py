@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import socket
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
@@ -12,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-import psutil
 from pyspark.sql import DataFrame
 
 from shelfcast.config import Config
@@ -20,10 +17,13 @@ from shelfcast.data.frames import each_frame
 from shelfcast.data.sales import Sales
 from shelfcast.errors import InputError
 from shelfcast.output import schemas
+from shelfcast.output.lease import sole_writer
 from shelfcast.output.live import live_run, make_live, run_forecasts
+from shelfcast.output.processes import has_ended, this_process
 from shelfcast.output.run_rows import copy_run, delete_runs
 from shelfcast.output.store import Store, of_run
 from shelfcast.progress import Progress
+from shelfcast.session.arrow import to_arrow
 from shelfcast.session.locations import redact
 
 _PACKAGES = (
@@ -54,7 +54,7 @@ class Run:
             "started": now,
             "config": json.dumps(_redacted(config.model_dump(mode="json", exclude_none=True))),
             "versions": _versions() | {"spark": store.spark.version},
-            "process": f"{_process(os.getpid())} {uuid.uuid4().hex[:8]}",
+            "process": this_process(),
         }
         self.record |= {"seconds": progress.seconds, "warnings": progress.warnings}
         self.wrote = False
@@ -91,6 +91,10 @@ class Run:
     @contextmanager
     def recorded(self) -> Iterator["Run"]:
         """Record the run's start and its end, however it ends."""
+        with sole_writer(self.store):
+            yield from self._recording()
+
+    def _recording(self) -> Iterator["Run"]:
         existing = self.store.tables()
         self.store.prepare()
         if "runs" in existing:
@@ -169,20 +173,8 @@ def _versions() -> dict[str, str]:
     return found
 
 
-def _process(pid: int) -> str:
-    """Names a process for good: its number alone may be used again."""
-    return f"{socket.gethostname()} {pid} {psutil.Process(pid).create_time():.0f}"
-
-
 def _is_dead(record: dict[str, Any]) -> bool:
-    host, pid, *_ = record["process"].split()
-    if host != socket.gethostname():
-        return datetime.now(UTC) - record["started"] > _PRESUMED_DEAD
-    try:
-        gone = psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-        return gone or not record["process"].startswith(_process(int(pid)))
-    except psutil.NoSuchProcess:
-        return True
+    return has_ended(record["process"], datetime.now(UTC) - record["started"] > _PRESUMED_DEAD)
 
 
 def _stage_prefix(process: str) -> str:
@@ -208,7 +200,7 @@ def _discard(store: Store, run_id: str) -> None:
 
 def records(runs: DataFrame) -> list[dict[str, Any]]:
     """Rows of `runs`, the latest first."""
-    return sorted(runs.toArrow().to_pylist(), key=lambda record: record["started"], reverse=True)
+    return sorted(to_arrow(runs).to_pylist(), key=lambda record: record["started"], reverse=True)
 
 
 def _clear_dead_runs(store: Store, tables: dict[str, DataFrame], run_id: str) -> None:

@@ -18,14 +18,15 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType
 
-from shelfcast.data.frames import column, each_frame, from_arrow, with_columns
+from shelfcast.data.frames import column, each_frame, with_columns
 from shelfcast.errors import InputError, SetupError
 from shelfcast.output.schemas import FORMAT, RUN_TABLES
 from shelfcast.session import delta
+from shelfcast.session.arrow import from_arrow, to_arrow
 from shelfcast.session.choice import check_version
-from shelfcast.session.differences import is_local
+from shelfcast.session.differences import is_classic, is_local
 from shelfcast.session.filesystem import file_system
-from shelfcast.session.locations import is_remote, is_schema_name, is_uri, local_path
+from shelfcast.session.locations import as_sql_name, is_remote, is_schema_name, is_uri, local_path
 from shelfcast.session.sail import in_utc, is_sail
 
 _MARK = "shelfcast.format"
@@ -38,11 +39,25 @@ _ATTEMPTS = 8
 
 def open_store(spark: SparkSession, output: str | os.PathLike[str]) -> "Store":
     check_version(spark)
-    if is_schema_name(output):
-        return _Catalog(spark, str(output))
+    if is_schema_name(output) or _is_in_a_hyphenated_catalog(spark, output):
+        return _Catalog(spark, as_sql_name(str(output)))
     if is_uri(str(output)):
         return _Folder(spark, str(output).rstrip("/"))
-    return _Folder(spark, str(Path(output).expanduser().absolute()))
+    folder = Path(output).expanduser()
+    if not folder.is_absolute() and is_classic(spark) and not is_local(spark):
+        raise InputError(
+            f"On a cluster, the output '{output}' would be a folder of the driver's alone. "
+            "Give a URI, an absolute path that every machine has, or catalog.schema."
+        )
+    return _Folder(spark, str(folder.absolute()))
+
+
+def _is_in_a_hyphenated_catalog(spark: SparkSession, output: object) -> bool:
+    """`my-catalog.schema` could as well name a folder, so the session is asked."""
+    if is_sail(spark) or not isinstance(output, str) or not re.fullmatch(r"[\w-]+\.[\w-]+", output):
+        return False
+    catalogs = [catalog.name.strip("`") for catalog in spark.catalog.listCatalogs()]
+    return output.partition(".")[0] in catalogs
 
 
 class Store:
@@ -94,7 +109,7 @@ class Store:
     def rows(self, table: str, run_id: str) -> list[dict[str, Any]]:
         """A run's rows of a small table."""
         frame = self.find(table)
-        return [] if frame is None else of_run(frame, run_id).toArrow().to_pylist()
+        return [] if frame is None else to_arrow(of_run(frame, run_id)).to_pylist()
 
     def tables(self) -> dict[str, DataFrame]:
         """Our tables that exist. Refuses an output with anything else under one of their names."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructType
+
+from shelfcast.session.arrow import spark_schema
 
 # Engines batch by the number of rows, so a chunk must stay small.
 _CHUNK_ROWS = 4096
@@ -45,7 +45,3 @@ def from_chunks(chunks: DataFrame, table: str, schema: pa.Schema) -> DataFrame:
                 yield pa.ipc.read_record_batch(pa.py_buffer(chunk), schema)
 
     return chunks.select(table).dropna().mapInArrow(opened, spark_schema(schema))
-
-
-def spark_schema(schema: pa.Schema) -> StructType:
-    return from_arrow_schema(schema, prefer_timestamp_ntz=True)

@@ -15,6 +15,7 @@ from shelfcast.combine.fold import FAILED, FELL_BACK, FITTED
 from shelfcast.combine.metrics import Sums, finish
 from shelfcast.output.schemas import SCORES
 from shelfcast.predicting.bucket import BLEND, Bucket
+from shelfcast.session.arrow import to_arrow
 
 SUMS = pa.schema(
     dict.fromkeys(("model", "demand_class", "name"), pa.string())
@@ -70,7 +71,7 @@ def metric_rows(
     added = sums.groupBy("model", "demand_class", "name").agg(
         F.sum("top").alias("top"), F.sum("bottom").alias("bottom")
     )
-    totals, rows = added.toArrow().to_pandas(), []
+    totals, rows = to_arrow(added).to_pandas(), []
     for label in [*labels, BLEND]:
         own = totals[totals["model"] == label]
         if own.empty:

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import IntegralType
 
 from shelfcast.backtest.model_set import ModelSet
-from shelfcast.data.frames import code, from_arrow, quoted, with_columns
+from shelfcast.data.frames import code, quoted, with_columns
 from shelfcast.data.grid import text_code
 from shelfcast.engine.grouped import grouped_pass, stage_passes
 from shelfcast.engine.model_runs import with_driver_models
@@ -34,6 +34,7 @@ from shelfcast.predicting.totals import Totals
 from shelfcast.preparing.overrides import Overrides
 from shelfcast.preparing.prepare import Prepared
 from shelfcast.progress import Progress
+from shelfcast.session.arrow import from_arrow
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,11 @@ from shelfcast.data.frames import union_padded
 from shelfcast.models.arrays import ratio, sum_by
 from shelfcast.output.schemas import TOTAL_SCORES, Schemas
 from shelfcast.planning.totals import PARTS, as_fold, parts
-from shelfcast.predicting.arrow import as_table, spark_schema
+from shelfcast.predicting.arrow import as_table
 from shelfcast.predicting.bucket import Bucket
 from shelfcast.predicting.rows import dated_rows
 from shelfcast.preparing.levels import Levels, level_columns
+from shelfcast.session.arrow import by_group, spark_schema
 
 # The number of the live fold. Those of the backtest count from 0.
 LIVE = -1
@@ -81,8 +82,7 @@ class Totals:
 
     def calibrated(self, sums: DataFrame) -> DataFrame:
         """The rows of `totals`."""
-        by_level = sums.groupBy("level")
-        return by_level.applyInArrow(lambda level: self._level(level), spark_schema(self._schema))
+        return by_group(sums, "level", self._level, spark_schema(self._schema))
 
     @property
     def _schema(self) -> pa.Schema:

@@ -16,6 +16,7 @@ from shelfcast.errors import InputError, count
 from shelfcast.planning.overrides import Override
 from shelfcast.preparing.prepare import Prepared
 from shelfcast.progress import Progress
+from shelfcast.session.arrow import to_arrow
 
 MOST_ROWS, MOST_CELLS = 100_000, 50_000_000
 _COLUMNS = {"set": "set", "factor": "factor", "reason": "reason"}
@@ -45,7 +46,7 @@ def read_overrides(prepared: Prepared, progress: Progress) -> Overrides:
     table = with_ranges(source, given, timeline)
     values = [name for name in _COLUMNS if name in table.columns]
     listed = table.select(scope(given).alias("scope"), "period", "last", *values)
-    rows = listed.limit(MOST_ROWS + 1).toArrow().to_pylist()
+    rows = to_arrow(listed.limit(MOST_ROWS + 1)).to_pylist()
     if len(rows) > MOST_ROWS:
         raise InputError(f"{location} has over {MOST_ROWS:,} rows, the limit for overrides.")
     rows = _current([row | {"title": _title(row, timeline)} for row in rows], timeline, progress)
@@ -56,7 +57,7 @@ def read_overrides(prepared: Prepared, progress: Progress) -> Overrides:
     current = table.where((F.col("last") >= timeline.length) & (F.col("period") < timeline.end))
     matches = members(current, catalogue.select("series", *given.group_columns), given, location)
     most = MOST_CELLS // config.horizon
-    pairs = matches.select("scope", "rank", "series").limit(most + 1).toArrow().to_pandas()
+    pairs = to_arrow(matches.select("scope", "rank", "series").limit(most + 1)).to_pandas()
     if len(pairs) > most:
         raise InputError(f"{location} covers over {most:,} series, the limit at this horizon.")
     series, pairs["position"] = np.unique(pairs["series"], return_inverse=True)

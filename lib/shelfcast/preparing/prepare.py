@@ -15,7 +15,7 @@ from shelfcast.audit.spellings import respellings, respelt
 from shelfcast.audit.step import Audited, audit
 from shelfcast.audit.survey import Survey
 from shelfcast.config import Config
-from shelfcast.data.frames import Stage, code, from_arrow, sliced
+from shelfcast.data.frames import Stage, code, sliced
 from shelfcast.data.grid import Grid, bucket_count, catalogue, unpacked
 from shelfcast.data.read import text_columns
 from shelfcast.data.sales import Sales
@@ -33,6 +33,7 @@ from shelfcast.preparing.inputs import Inputs
 from shelfcast.preparing.levels import Levels, levels_of
 from shelfcast.preparing.tally import notes, refuse_odd_lead_times, tally
 from shelfcast.progress import Progress
+from shelfcast.session.arrow import from_arrow
 from shelfcast.session.differences import slices
 
 MAX_GRID_CELLS = 100_000_000_000

@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import SERVICE_LEVELS, Config
+from shelfcast.data.frames import try_cast
 from shelfcast.errors import InputError, count
 from shelfcast.models.task import Task
 
@@ -57,7 +58,7 @@ def refuse_odd_lead_times(grid: DataFrame, config: Config) -> None:
     for key, name in config.lead_time or ():
         if not isinstance(name, str):
             continue
-        value = F.col(config.input.attribute_column(name)).try_cast("double")
+        value = try_cast(config.input.attribute_column(name), "double")
         low, high = (1, config.horizon) if key == "periods" else SERVICE_LEVELS
         sound = value.between(low, high)
         if key == "periods":

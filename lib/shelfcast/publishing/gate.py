@@ -20,6 +20,7 @@ from shelfcast.data.timeline import Timeline
 from shelfcast.output.live import Live
 from shelfcast.output.store import of_run
 from shelfcast.preparing.prepare import Prepared
+from shelfcast.session.arrow import to_arrow
 
 _COMPARED = 8
 
@@ -101,7 +102,7 @@ class Gate:
             F.count_if(finite).alias("sound"),
             F.sum("mean").alias("mean"),
         )
-        table = totals.toArrow()
+        table = to_arrow(totals)
         stamps = self.timeline.clock.stamps(table["time"].combine_chunks(), "time")
         return table.drop("time").to_pandas().set_index(self.timeline.index(stamps)).sort_index()
 
@@ -120,7 +121,7 @@ class Gate:
                 F.sum(F.nanvl(F.abs("y"), F.lit(0.0))).alias("sales"),
             )
         )
-        return totals.toArrow().to_pandas().set_index("period").sort_index().fillna(0)
+        return to_arrow(totals).to_pandas().set_index("period").sort_index().fillna(0)
 
     @cached_property
     def _stores(self) -> tuple[str, DataFrame]:
@@ -173,7 +174,7 @@ class Gate:
         present = recent.groupBy("store", "period").agg(
             F.count_if(F.col("lines") > 0).alias("present")
         )
-        found = present.toArrow().to_pandas().sort_values(["store", "period"])
+        found = to_arrow(present).to_pandas().sort_values(["store", "period"])
         vanished = [
             f"{name} {store} has no rows after {self.timeline.name(own['period'].max())}."
             for store, own in found.groupby("store")

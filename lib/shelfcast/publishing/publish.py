@@ -17,6 +17,7 @@ from shelfcast.preparing.prepare import Prepared
 from shelfcast.publishing.gate import Gate, Previous
 from shelfcast.publishing.scorecard import scorecard
 from shelfcast.publishing.tables import Rows, importances, write_tables
+from shelfcast.publishing.tracking import track
 from shelfcast.questions.stored_run import StoredRun
 from shelfcast.report.gather import gather
 from shelfcast.report.page import render
@@ -64,6 +65,7 @@ def publish(
     summary = _summary(run, prepared, fitted, prediction)
     with progress.step("reporting"):
         summary["report"] = _write_report(run, prepared, fitted, summary, scores)
+    track(run, summary)
     return summary
 
 

@@ -9,13 +9,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Config
-from shelfcast.data.frames import code, column, divide, from_arrow, union
+from shelfcast.data.frames import code, column, divide, union
 from shelfcast.data.grid import unpacked
 from shelfcast.data.timeline import Timeline
 from shelfcast.output.runs import records
 from shelfcast.output.store import Store
 from shelfcast.output.subject import subject
 from shelfcast.preparing.prepare import Prepared
+from shelfcast.session.arrow import from_arrow, to_arrow
 
 _ORIGINS = 30
 _WORST = 10
@@ -36,13 +37,13 @@ def scorecard(store: Store, prepared: Prepared) -> list[dict[str, Any]]:
     ]
     scored += [_total_cells(store, prepared, runs, cells, *each) for each in levels.items()]
     by_step = union(scored).rollup("level", "step").agg(*_scores())
-    rows = by_step.where(F.col("level").isNotNull()).toArrow().to_pylist()
+    rows = to_arrow(by_step.where(F.col("level").isNotNull())).to_pylist()
     order = ["series", *levels]
     rows.sort(key=lambda row: (order.index(row["level"]), row["step"] or 0))
     keys = prepared.config.input.key_columns
     name = F.concat_ws(", ", *(F.col(key).cast("string") for key in keys)).alias("series")
     worst = known.groupBy(name).agg(*_scores()).orderBy(F.desc("missed"), "series").limit(_WORST)
-    rows += [row | {"level": "worst"} for row in worst.toArrow().to_pylist()]
+    rows += [row | {"level": "worst"} for row in to_arrow(worst).to_pylist()]
     rows += _overrides(store, prepared, runs)
     return [row | {"through": timeline.name(timeline.origin)} for row in rows]
 
@@ -66,7 +67,7 @@ def _overrides(store: Store, prepared: Prepared, runs: dict[str, str]) -> list[d
         divide(F.sum(F.abs(models)), sold).alias("model_wape"),
         divide(F.sum(ours), sold).alias("bias"),
     )
-    return [row | {"level": "override"} for row in scored.orderBy("series").toArrow().to_pylist()]
+    return [row | {"level": "override"} for row in to_arrow(scored.orderBy("series")).to_pylist()]
 
 
 def _scores() -> list[Column]:

@@ -17,6 +17,7 @@ from shelfcast.output.distributions import DETAILS, Details, unpack_moments
 from shelfcast.questions.explain import phrase
 from shelfcast.questions.selection import as_text
 from shelfcast.questions.stored_run import StoredRun
+from shelfcast.session.arrow import to_arrow
 
 _FOUND = "series long, names array<string>, units double, stake double, reason string"
 # A change counts if it is this share of the forecast, and three times a count's own noise.
@@ -43,7 +44,7 @@ def attention(run: StoredRun, most: int) -> list[dict[str, Any]]:
         since = run.periods_since(previous), run.shared_steps(previous)
     judge = _Judge(run.part_titles, bool(given.prices), since, most)
     found = rows.mapInArrow(judge.__call__, _FOUND).orderBy(F.desc("stake"), "series").limit(most)
-    return found.toArrow().to_pylist()
+    return to_arrow(found).to_pylist()
 
 
 def numbered(run: StoredRun, table: DataFrame, *columns: str) -> DataFrame:

@@ -8,7 +8,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.audit.mending import held_near_range
-from shelfcast.data.frames import from_arrow
 from shelfcast.data.grid import text_code
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import planned_rows
@@ -22,6 +21,7 @@ from shelfcast.models.task import Task
 from shelfcast.output.inputs import StoredSeries
 from shelfcast.preparing.tally import example_series
 from shelfcast.progress import Progress
+from shelfcast.session.arrow import from_arrow, to_arrow
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _cells(plan: TableLike, stored: StoredSeries, reader: Reader, progress: Prog
         (F.max(text_code(name)) if name in task.text else F.avg(name)).alias(name)
         for name in columns
     ]
-    cells = rows.groupBy("series", "period").agg(*values).toArrow()
+    cells = to_arrow(rows.groupBy("series", "period").agg(*values))
     if not len(cells):
         raise InputError(f"{source.name} has no row within the live run's horizon.")
     return cells

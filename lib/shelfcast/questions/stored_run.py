@@ -21,6 +21,7 @@ from shelfcast.output.runs import records
 from shelfcast.output.store import Store, of_run
 from shelfcast.output.subject import subject
 from shelfcast.questions.selection import Selection
+from shelfcast.session.arrow import to_arrow
 
 _LINES = ("mean", "revenue", "last_year", "override")
 
@@ -146,11 +147,11 @@ class StoredRun:
             return None
         rows = self.series.where(selection.test).select(*DETAILS)
         if selection.is_series:
-            batches = list(_batch_sums(iter(rows.toArrow().to_batches())))
+            batches = list(_batch_sums(iter(to_arrow(rows).to_batches())))
         else:
-            batches = (
-                rows.mapInArrow(_batch_sums, "series long, sums binary").toArrow().to_batches()
-            )
+            batches = to_arrow(
+                rows.mapInArrow(_batch_sums, "series long, sums binary")
+            ).to_batches()
         partial = [row for batch in batches for row in batch.to_pylist()]
         if not partial:
             return None

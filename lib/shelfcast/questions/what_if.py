@@ -25,6 +25,7 @@ from shelfcast.progress import Progress
 from shelfcast.questions.changed_plan import ChangedPlan
 from shelfcast.questions.selection import BLANK, as_text
 from shelfcast.questions.stored_run import StoredRun
+from shelfcast.session.arrow import to_arrow
 from shelfcast.session.differences import caching
 
 FIGURES = ("units_before", "units_after", "revenue_before", "revenue_after")
@@ -99,7 +100,7 @@ class WhatIf:
     ) -> pd.DataFrame:
         given, timeline = self.config.input, self.stored.timeline
         own = with_numbers(self.run.series, numbers)
-        rows = own.select("series", *given.group_columns, *DETAILS).toArrow().sort_by("series")
+        rows = to_arrow(own.select("series", *given.group_columns, *DETAILS)).sort_by("series")
         before = Details.unpacked(rows)
         after, price = means + before.override, before.price.copy()
         after = np.where(before.mean >= 0, after.clip(0), after)

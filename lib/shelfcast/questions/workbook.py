@@ -17,6 +17,7 @@ from shelfcast.preparing.levels import levels_of
 from shelfcast.questions.attention import attention
 from shelfcast.questions.selection import BLANK
 from shelfcast.questions.stored_run import StoredRun
+from shelfcast.session.arrow import to_arrow
 
 _MOST_GROUPS, _MOST_CONCERNS = 10_000, 200
 
@@ -74,11 +75,11 @@ class _Figures:
     @classmethod
     def of(cls, run: StoredRun) -> "_Figures":
         columns = list(run.config.input.group_columns)
-        rows = run.series.select("series", *columns, *DETAILS).toArrow().sort_by("series")
+        rows = to_arrow(run.series.select("series", *columns, *DETAILS)).sort_by("series")
         details = Details.unpacked(rows)
         measures = {"Forecast": details.mean, "Last year": details.last_year}
         if previous := run.previous:
-            earlier = previous.series.select("series", "stored_mean").toArrow()
+            earlier = to_arrow(previous.series.select("series", "stored_mean"))
             means = from_bytes(earlier["stored_mean"], float).reshape(len(earlier), -1)
             row = codes_in(rows["series"].to_numpy(), earlier["series"].to_numpy())
             measures["Previous run"] = np.full(details.mean.shape, np.nan)

@@ -10,6 +10,7 @@ from shelfcast.errors import amount, count
 from shelfcast.explaining.effects import ELASTICITY, GROUP, PER_UNIT
 from shelfcast.models.base import Panel
 from shelfcast.questions.stored_run import StoredRun, Sums
+from shelfcast.session.arrow import to_arrow
 
 type Rows = list[dict[str, Any]]
 type Table = list[list[str]]
@@ -26,7 +27,7 @@ def findings(run: StoredRun, keys: dict[str, list[Any]]) -> Rows:
     ours = [name for name in rows.columns if name not in keys][: len(_FINDING)]
     for name, values in keys.items():
         rows = rows.where(column(name).isin(list(set(values))) | column(name).isNull())
-    return rows.select(*map(column, [*keys, *ours])).toDF(*keys, *_FINDING).toArrow().to_pylist()
+    return to_arrow(rows.select(*map(column, [*keys, *ours])).toDF(*keys, *_FINDING)).to_pylist()
 
 
 def of_total(sums: Sums, rows: Rows) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from shelfcast.questions.selection import BLANK, Selection, as_text
 from shelfcast.questions.stored_run import StoredRun, Sums, flattened, sum_known
 from shelfcast.report import facts
 from shelfcast.report.charts import band
+from shelfcast.session.arrow import to_arrow
 
 type View = dict[str, Any]
 """`lines` have a value for each of `times`, of which the first `past` are history."""
@@ -109,13 +110,13 @@ class Viewer:
             return []
         for name, values in keys.items():
             rows = rows.where(column(name).isin(list(set(values))))
-        return rows.toArrow().to_pylist()
+        return to_arrow(rows).to_pylist()
 
     def _sales(self, selection: Selection) -> np.ndarray:
         layout = Layout(self.grid.layout.task, self.grid.layout.length)
         # Sail takes a gigabyte to pick many scattered rows of lists as it reads them.
         rows = self.grid.frame.select(*layout.columns, selection.test.alias("chosen"))
-        found = rows.mapInArrow(partial(_summed_sales, layout), "sales binary").toArrow()
+        found = to_arrow(rows.mapInArrow(partial(_summed_sales, layout), "sales binary"))
         sums = [np.frombuffer(each) for each in found["sales"].to_pylist()]
         return sum_known(np.reshape(sums, (len(sums), layout.length)))
 
@@ -129,7 +130,7 @@ class Viewer:
         rows = rows.where(column("level") == titles[0])
         for name, value in selection.named.items():
             rows = rows.where(as_text(column(name)) == value)
-        return rows.toArrow().to_pylist()
+        return to_arrow(rows).to_pylist()
 
     def _view(
         self,
@@ -189,7 +190,7 @@ class Viewer:
 
 def _stored_rows(run: StoredRun, numbers: np.ndarray) -> pa.Table:
     columns = "series", *run.config.input.group_columns, *DETAILS
-    return with_numbers(run.series, numbers).select(*columns).toArrow().sort_by("series")
+    return to_arrow(with_numbers(run.series, numbers).select(*columns)).sort_by("series")
 
 
 def _by_series(run: StoredRun, rows: pa.Table) -> dict[int, Sums]:

@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 from shelfcast.errors import InputError, SetupError
 from shelfcast.session import sail, spark
-from shelfcast.session.locations import is_catalog_name, is_remote, is_schema_name
+from shelfcast.session.locations import is_catalog_name, is_remote, is_s3, is_schema_name
 
 _ENGINES = ("sail", "spark")
-_OLDEST_SPARK = 4
+_OLDEST_SPARK = (3, 5)
 
 
 def find_session(inputs: Iterable[object] = (), output: object = None) -> SparkSession:
@@ -35,16 +35,19 @@ def find_session(inputs: Iterable[object] = (), output: object = None) -> SparkS
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return spark.submitted(metastore)
     remote = [place for place in (*tables, str(output)) if is_remote(place)]
-    if local_engine(beyond_sail=in_catalog + remote) == "sail":
+    beyond_sail = in_catalog + [place for place in remote if not place.startswith("s3://")]
+    if local_engine(beyond_sail) == "sail":
         return sail.embedded()
-    return spark.local(metastore)
+    return spark.local(metastore, s3=any(map(is_s3, remote)))
 
 
 def check_version(session: SparkSession) -> None:
-    if not sail.is_sail(session) and int(session.version.split(".")[0]) < _OLDEST_SPARK:
+    if sail.is_sail(session):
+        return
+    if tuple(map(int, session.version.split(".")[:2])) < _OLDEST_SPARK:
         raise SetupError(
-            f"Shelfcast needs Spark {_OLDEST_SPARK} or later, and this is {session.version}. "
-            "On Databricks, that is Runtime 17.3 or later."
+            f"Shelfcast needs Spark 3.5 or later, and this is {session.version}. "
+            "On Databricks, use Runtime 16.4 LTS or later."
         )
 
 

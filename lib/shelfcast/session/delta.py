@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
 from shelfcast.session.differences import file_uri
-from shelfcast.session.locations import local_path
+from shelfcast.session.locations import is_remote, local_path
 from shelfcast.session.sail import is_sail, scratch_folder
 
 COLUMN_MAPPING = {"delta.columnMapping.mode": "name"}
@@ -21,7 +21,7 @@ COLUMN_MAPPING = {"delta.columnMapping.mode": "name"}
 
 def delta_path(spark: SparkSession, location: str) -> str:
     """A table's folder. Sail misreads spaces, brackets and the like, so those go by a link."""
-    if not is_sail(spark):
+    if not is_sail(spark) or is_remote(location):
         return location
     folder = Path(local_path(location))
     if re.fullmatch(r"[\w/.-]+", str(folder), re.ASCII):

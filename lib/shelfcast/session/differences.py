@@ -5,7 +5,6 @@ import math
 import os
 import re
 import threading
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
@@ -15,16 +14,15 @@ from pathlib import Path
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession, WindowSpec
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
 
-from shelfcast.session.locations import local_path
+from shelfcast.session.locations import is_remote, local_path
 from shelfcast.session.machine import threads
-from shelfcast.session.sail import is_running, is_sail, scratch_folder
+from shelfcast.session.sail import is_running, is_sail
 
 # The numbers that one query may group on Sail, which keeps them all in memory.
 _SAIL_CELLS = 120_000_000
-_SAIL_MESSAGE_BYTES = 1_000_000
 _WORKER_IDLE_SECONDS = 60
+_MOST_TASKS = 20_000
 # Up to this width, Sail is quicker with a lag for each period than with a list.
 _NARROW_FRAME = 8
 
@@ -50,6 +48,14 @@ def cores(spark: SparkSession) -> int:
     if is_classic(spark):
         return spark.sparkContext.defaultParallelism
     return threads() if is_sail(spark) else 16
+
+
+def tasks(spark: SparkSession, series: int, slow: bool) -> int:
+    """How many to split the models' work into. A cluster may grow with the tasks offered."""
+    for_the_cores = cores(spark) * (8 if slow else 2)
+    if is_local(spark):
+        return for_the_cores
+    return max(for_the_cores, min(series // (100 if slow else 5000), _MOST_TASKS))
 
 
 def slices(spark: SparkSession, cells: int) -> int:
@@ -105,18 +111,6 @@ def _worker_pool() -> Executor:
     return pool
 
 
-def send_table(spark: SparkSession, table: pa.Table, schema: StructType) -> DataFrame:
-    """The driver's rows as a frame. Sail limits a message's size, so many rows go by file."""
-    if not is_sail(spark) or table.nbytes < _SAIL_MESSAGE_BYTES:
-        return spark.createDataFrame(table, schema)
-    from pyarrow import parquet
-
-    path = scratch_folder() / f"{uuid.uuid4().hex}.parquet"
-    plain = table.rename_columns([f"c{i}" for i in range(table.num_columns)])
-    parquet.write_table(plain, path, row_group_size=2**17, store_schema=False)
-    return spark.read.parquet(path.as_uri()).toDF(*table.column_names)
-
-
 def engine_path(spark: SparkSession, location: str) -> str:
     """Files to read, so written that only a `*` in a name that is no file's makes a pattern."""
     if "*" in location and not os.path.exists(location):
@@ -127,7 +121,7 @@ def engine_path(spark: SparkSession, location: str) -> str:
 
 
 def file_uri(location: str) -> str:
-    return Path(local_path(location)).as_uri()
+    return location if is_remote(location) else Path(local_path(location)).as_uri()
 
 
 def hash_of(*values: Column) -> Column:

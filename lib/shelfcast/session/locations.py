@@ -24,6 +24,10 @@ def is_remote(location: str) -> bool:
     return is_uri(location) and not location.startswith("file:")
 
 
+def is_s3(location: str) -> bool:
+    return location.startswith(("s3://", "s3a://", "s3n://"))
+
+
 def local_path(location: str) -> str:
     """A `file:` URI as a path. Anything else stays as it is."""
     return url2pathname(urlsplit(location).path) if location.startswith("file:") else location
@@ -31,12 +35,21 @@ def local_path(location: str) -> str:
 
 def is_catalog_name(location: str) -> bool:
     dotted = re.fullmatch(rf"{_NAME_PART}(\.{_NAME_PART}){{0,2}}", location)
-    return bool(dotted) and not _FILE_ENDING.search(location)
+    # Unity Catalog's names often have hyphens. With fewer parts, such a name is likelier a file's.
+    hyphenated = re.fullmatch(r"[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*){2}", location)
+    return bool(dotted or hyphenated) and not _FILE_ENDING.search(location)
+
+
+def as_sql_name(name: str) -> str:
+    """A catalog's name for something, with backquotes around each part that has a hyphen."""
+    parts = re.findall(r"`[^`]+`|[^.]+", name)
+    return ".".join(f"`{part}`" if "-" in part and part[0] != "`" else part for part in parts)
 
 
 def is_schema_name(output: object) -> bool:
     """An output `a.b` is a catalog and a schema, unless a folder has that name."""
     dotted = isinstance(output, str) and "." in output and is_catalog_name(output)
+    dotted = dotted and bool(re.fullmatch(rf"{_NAME_PART}(\.{_NAME_PART})+", str(output)))
     return dotted and not os.path.isdir(str(output))
 
 

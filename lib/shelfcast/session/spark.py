@@ -9,7 +9,7 @@ import psutil
 from pyspark.sql import SparkSession
 
 from shelfcast.errors import Missing
-from shelfcast.session.jars import delta_jars
+from shelfcast.session.jars import delta_jars, s3_jars
 from shelfcast.session.machine import threads
 
 _EXTENSIONS = "spark.sql.extensions"
@@ -18,15 +18,14 @@ DELTA = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     # Delta's default of 50 suits logs far longer than ours.
     "spark.databricks.delta.snapshotPartitions": "1",
-    # Spreadsheets save windows-1252, which Spark otherwise refuses.
-    "spark.sql.legacy.javaCharsets": "true",
     # A staged row holds a whole series, so the default of 4096 rows is a large batch.
     "spark.sql.parquet.columnarReaderBatchSize": "1024",
 }
-# Settings that save time on any Spark.
+# Settings that save time or room on any Spark.
 _ANYWHERE = {
     # Parquet tries a dictionary on every column. A small one gives up sooner on real numbers.
     "spark.hadoop.parquet.dictionary.page.size": "32768",
+    "spark.sql.parquet.compression.codec": "zstd",
     # Nothing here skips files by their statistics, which slow every write.
     "spark.databricks.delta.stats.collect": "false",
     # A pandas frame under this size goes into the query plan, where every step copies it.
@@ -67,7 +66,7 @@ def submitted(added: dict[str, str]) -> SparkSession:
     return SparkSession.builder.config(conf=conf).appName("shelfcast").getOrCreate()
 
 
-def local(settings: dict[str, str]) -> SparkSession:
+def local(settings: dict[str, str], s3: bool = False) -> SparkSession:
     """Spark with Delta on this machine's cores. What the JVM prints goes to a log file."""
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
@@ -77,6 +76,7 @@ def local(settings: dict[str, str]) -> SparkSession:
     os.environ.pop("SPARK_CONNECT_MODE_ENABLED", None)  # A parent process may have run Sail.
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    settings = settings | (_for_s3() if s3 else {})
     conf = SparkConf(loadDefaults=False).setAll(list((_local_settings() | settings).items()))
     log = os.environ.get("SHELFCAST_SPARK_LOG", os.devnull)
     with open(log, "ab") as stream:
@@ -105,6 +105,19 @@ def _local_settings() -> dict[str, str]:
         "spark.driver.extraJavaOptions": " ".join(_JAVA_OPTIONS),
     }
     return DELTA | _ANYWHERE | _on_one_machine() | launch
+
+
+def _for_s3() -> dict[str, str]:
+    """Hadoop takes the credentials from the usual variables itself, but not the endpoint."""
+    jars = os.pathsep.join(str(folder / "*") for folder in (delta_jars(), s3_jars()))
+    settings = {
+        "spark.driver.extraClassPath": jars,
+        "spark.hadoop.fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
+    }
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
+        settings["spark.hadoop.fs.s3a.endpoint"] = endpoint
+        settings["spark.hadoop.fs.s3a.path.style.access"] = "true"
+    return settings
 
 
 def _on_one_machine() -> dict[str, str]:

@@ -11,6 +11,7 @@ from shelfcast.config import Config, Input, Section
 from shelfcast.config.described import settings
 from shelfcast.data.delimited import BROKEN
 from shelfcast.data.sources import open_source, spark_faults
+from shelfcast.session.arrow import to_arrow
 from shelfcast.session.locations import is_catalog_name, is_uri, redact
 from shelfcast.starter.guess import guess
 
@@ -22,7 +23,7 @@ def write_config(spark: SparkSession, data: str, path: Path, encoding: str) -> N
     source = open_source(spark, data, "history", (), given)
     frame = source.frame.drop(BROKEN)
     with spark_faults(f"Cannot read {data}"):
-        sample = frame.limit(_SAMPLE_CELLS // len(frame.columns)).toArrow().to_pandas()
+        sample = to_arrow(frame.limit(_SAMPLE_CELLS // len(frame.columns))).to_pandas()
     found, files = guess(sample), {"history": redact(data)}
     if not is_uri(data) and not is_catalog_name(data):
         plans = [plan for plan in sorted(Path(data).parent.glob("plan.*")) if plan != Path(data)]
