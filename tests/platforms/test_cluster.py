@@ -3,6 +3,7 @@
 import subprocess
 import tarfile
 import time
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -10,7 +11,7 @@ import yaml
 from pandas.testing import assert_frame_equal
 
 import shelfcast
-from support import ROOT, clean_environment, config, delta, free_port, ordered, sales
+from support import ROOT, clean_environment, config, delta, free_port, kill, ordered, sales
 
 pytestmark = pytest.mark.full
 
@@ -111,28 +112,35 @@ def test_a_submitted_job_survives_a_lost_executor_and_equals_local_mode(
     assert_frame_equal(found, expected, atol=1e-6, rtol=0)
 
 
-def test_installed_from_git_it_runs_the_demo_outside_the_checkout_with_no_java(tmp_path):
-    if not (ROOT / ".git").exists():
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_it_runs_the_demo_and_serves_it(archive, source, tmp_path):
+    if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
+    (wheel,) = archive.parent.glob("*.whl")
+    address = wheel.as_uri() if source == "wheel" else f"git+file://localhost{ROOT}"
     subprocess.run(["python", "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
-    install = [
-        "pip",
-        "--python",
-        tmp_path / "env" / "bin" / "python",
-        "install",
-        "-q",
-        "--no-compile",
-    ]
-    pins = ROOT / "conf" / "constraints.txt"
-    subprocess.run(
-        [*install, "-c", pins, f"shelfcast[local] @ git+file://localhost{ROOT}"], check=True
-    )
-    done = subprocess.run(
-        [tmp_path / "env" / "bin" / "shelfcast", "demo"], cwd=tmp_path,
-        env=clean_environment(PATH=str(tmp_path), JAVA_HOME=""),
-        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-    )  # fmt: skip
-    lines = done.stdout.splitlines()
-    assert done.returncode == 0 and len(lines) <= 60, done.stdout
+    install = 'source scripts/setup; uv pip install --python "$1" -c "$pins" "$2"'
+    arguments = [tmp_path / "env", f"shelfcast[local] @ {address}"]
+    subprocess.run(["bash", "-c", install, "bash", *arguments], cwd=ROOT, check=True)
+
+    def start(*command):
+        return psutil.Popen(
+            [tmp_path / "env" / "bin" / "shelfcast", *command],
+            cwd=tmp_path,
+            env=clean_environment(PATH=str(tmp_path), JAVA_HOME=""),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    demo = start("demo")
+    lines = demo.communicate()[0].splitlines()
+    assert demo.returncode == 0 and len(lines) <= 60, lines
     assert lines[-1].startswith(f"Report: {tmp_path}/shelfcast-demo/output/")
     assert len(delta(tmp_path / "shelfcast-demo" / "output", "forecasts")) == 36 * 28
+    server = start("serve", "--output", "shelfcast-demo/output", "--port", "0")
+    try:
+        with urlopen(server.stdout.readline().strip()) as page:
+            assert b"Can I trust it?" in page.read()
+    finally:
+        kill(server)

@@ -2,21 +2,25 @@ import runpy
 
 import pytest
 import yaml
-from databricks.bundles.jobs import Job
+from databricks.bundles.jobs import ClusterSpec, Job
 
 from support import ROOT
 
 
-def test_the_bundles_job_fits_databricks_own_model_of_its_schema():
-    (job,) = yaml.safe_load((ROOT / "conf" / "databricks.yml").read_text())["resources"][
-        "jobs"
-    ].values()
-    assert Job.from_dict(job).as_dict() == job
-    assert (ROOT / "conf" / job["tasks"][0]["spark_python_task"]["python_file"]).exists()
+def test_the_bundles_jobs_fit_databricks_own_model_of_its_schema():
+    bundle = yaml.safe_load((ROOT / "conf" / "databricks.yml").read_text())
+    clusters = [
+        bundle["variables"]["cluster"]["default"],
+        bundle["targets"]["gpu"]["variables"]["cluster"],
+    ]
+    assert [ClusterSpec.from_dict(cluster).as_dict() for cluster in clusters] == clusters
+    for job in bundle["resources"]["jobs"].values():
+        assert Job.from_dict(job).as_dict() == job
+        assert (ROOT / "conf" / job["tasks"][0]["spark_python_task"]["python_file"]).exists()
 
 
 def _case(notebook):
-    """The last two only train more models, as other tests do on Spark."""
+    """The later ones do only what other tests do on Spark."""
     return pytest.param(
         notebook, id=notebook.stem, marks=[pytest.mark.sail] if notebook.name > "3" else []
     )

@@ -5,33 +5,6 @@ import pytest
 
 from support import ROOT, clean_environment
 
-CORE = [
-    "tests/test_pipeline.py::test_backtests_and_metrics_equal_a_pandas_calculation",
-    "tests/test_pipeline.py::test_networks_groups_and_tuning_then_a_reused_network",
-    "tests/features/test_features.py::test_every_feature_equals_the_obvious_version",
-    "tests/engine",
-    "tests/models/test_trees.py",
-]
-
-
-@pytest.mark.full
-def test_the_core_tests_pass_on_the_oldest_versions():
-    oldest = {
-        "SHELFCAST_VENV": str(ROOT / ".venv-oldest"),
-        "SHELFCAST_ENGINE": "spark",
-        "SHELFCAST_PINS": "conf/constraints-oldest.txt",
-    }
-    script = """
-        parts="neural dev java" python_version=3.12 java_version=21
-        source scripts/setup
-        uv pip install --python "$venv" --constraint "$pins" "pyspark[connect]" delta-spark
-        python -c "import pyspark; assert pyspark.__version__.startswith('4.0.')"
-        pytest -q "$@"
-    """
-    subprocess.run(
-        ["bash", "-c", script, "bash", *CORE], cwd=ROOT, env=clean_environment(**oldest), check=True
-    )
-
 
 @pytest.mark.full
 def test_the_pretrained_model_in_an_environment_of_its_own():

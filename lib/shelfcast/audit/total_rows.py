@@ -83,6 +83,7 @@ def _is_total(group: Row) -> bool:
     large, small = (
         [each[name] for name in FINGERPRINTS] for each in (group.largest, group.smallest)
     )
-    one_shape = np.any(small) and np.linalg.matrix_rank([large, small], rtol=1e-6) < 2
+    first, second = np.linalg.svd([large, small], compute_uv=False)
+    one_shape = np.any(small) and second <= 1e-6 * first
     enough = group.members >= len(group.totals) + 2 and group.largest.selling >= _FEWEST_SALES
     return enough and not one_shape

@@ -13,7 +13,7 @@ from pyspark.sql.types import StringType
 from shelfcast.config import MAX_PERIODS, Input
 from shelfcast.data import numbers
 from shelfcast.data.dates import TIME_OF_DAY, read_dates_like
-from shelfcast.data.frames import column, try_cast
+from shelfcast.data.frames import column, null_if, try_cast
 from shelfcast.data.numbers import Shape
 from shelfcast.errors import InputError
 from shelfcast.session.arrow import from_arrow
@@ -196,6 +196,6 @@ def _timestamp(day: Column, text: Column, offsets: set[str], timezone: str | Non
     parts = F.year(day), F.month(day), F.day(day), F.when(is_a_time, hour), minute, second
     in_utc = all(re.fullmatch(r"Z|UTC|GMT|[+-][0:]+", offset) for offset in offsets)
     if in_utc or (timezone and "" not in offsets):
-        offset = F.coalesce(F.nullif(F.upper(_clock(text, 5)), F.lit("")), F.lit("Z"))
+        offset = F.coalesce(null_if(F.upper(_clock(text, 5)), ""), F.lit("Z"))
         return F.make_timestamp_ltz(*parts, offset)
     return F.make_timestamp_ntz(*parts)

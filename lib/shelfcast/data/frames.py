@@ -49,9 +49,14 @@ def with_numbers(frame: DataFrame, numbers: np.ndarray) -> DataFrame:
     return frame.join(wanted, "series", "left_semi")
 
 
+def null_if(value: Column, blank: str | float) -> Column:
+    """`nullif`, which Spark 3.5 cannot be given a named column for."""
+    return F.when(value != blank, value)
+
+
 def divide(top: Column, bottom: Column) -> Column:
     """Null where `bottom` is zero. Sail's `try_divide` takes only whole numbers."""
-    return top / F.nullif(bottom, F.lit(0))
+    return top / null_if(bottom, 0)
 
 
 def with_columns(frame: DataFrame, columns: dict[str, Column]) -> DataFrame:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.parquet
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -24,7 +25,7 @@ def read_parquet(spark: SparkSession, location: str) -> DataFrame:
     try:
         frame = spark.read.parquet(path)
         return frame.to(frame.schema)
-    except PySparkException as error:
+    except (PySparkException, Py4JJavaError) as error:
         if not re.search("nanos|to Spark data type", str(error), re.IGNORECASE):
             raise
     if is_remote(location) and not is_sail(spark):

@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config import Input
-from shelfcast.data.frames import code, union
+from shelfcast.data.frames import code, null_if, union
 from shelfcast.errors import InputError, count
 from shelfcast.session.differences import hash_of
 
@@ -34,7 +34,7 @@ def scope(given: Input) -> Column:
         F.concat(F.lit(f"{name}="), F.col(given_as(ours)))
         for ours, name in given.group_columns.items()
     ]
-    return F.coalesce(F.nullif(F.concat_ws(", ", *parts), F.lit("")), F.lit("every series"))
+    return F.coalesce(null_if(F.concat_ws(", ", *parts), ""), F.lit("every series"))
 
 
 def comparable(value: Column) -> Column:

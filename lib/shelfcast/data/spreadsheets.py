@@ -17,7 +17,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from shelfcast.data.delimited import BROKEN, text_files
-from shelfcast.data.frames import folded
+from shelfcast.data.frames import folded, null_if
 from shelfcast.errors import InputError, suggest
 from shelfcast.session.arrow import from_arrow
 
@@ -70,7 +70,7 @@ def read_csv(
     if not top or not any(top[-1]):
         raise InputError(f"{path} is empty.")
     fields = [f"c{i}" for i in range(len(top[-1]))]
-    trimmed = [F.nullif(F.btrim(name, F.lit(" \t\r\n")), F.lit("")).alias(name) for name in fields]
+    trimmed = [null_if(F.btrim(name, F.lit(" \t\r\n")), "").alias(name) for name in fields]
     body = files.rows(separator, fields).where(~_is_one_of(fields, [*top, []]))
     body = body.select(*trimmed, BROKEN)
     return body.toDF(*_names(top[-1]), BROKEN), separator

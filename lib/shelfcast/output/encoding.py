@@ -24,7 +24,7 @@ def encode(value: Any) -> tuple[str, bytes]:
     arrays: list[np.ndarray] = []
     text = json.dumps(_encoded(value, arrays))
     archive = io.BytesIO()
-    np.savez(archive, *arrays, allow_pickle=False)
+    np.savez(archive, *arrays)
     return text, archive.getvalue()
 
 

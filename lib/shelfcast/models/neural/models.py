@@ -119,6 +119,7 @@ class Nbeats(Network):
     architecture = "nbeats"
     depth: Depth = 3
     width: Size = 128
+    batch_size: Size = 256
     head: Size = 7
     learning_rate: float = Field(0.002, gt=0, le=1)
 

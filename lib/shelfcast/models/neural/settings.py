@@ -16,11 +16,11 @@ class NetworkSettings(Section):
     strategy: Literal["direct", "recursive"] | None = None
     """Each step from the origin, or from its own output. By default direct, up to 120 steps."""
     window: int | None = Field(None, ge=2, le=10_000)
-    """How many last values it sees. By default 31 days, or the like."""
+    """How many last values it sees. By default 7 if direct, and else 31 days or the like."""
     depth: Depth = 1
     width: Size = 32
     epochs: Size = 30
-    """Each is 40 to 200 batches. The direct strategy takes a quarter of the default."""
+    """Each is 40 to 200 batches. The direct strategy takes half of the default."""
     batch_size: Size = 128
     learning_rate: float = Field(0.003, gt=0, le=1)
     """At the start. It falls along a cosine."""

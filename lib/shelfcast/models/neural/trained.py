@@ -98,10 +98,9 @@ def _build(model: NetworkSettings, shape: Shape) -> Net:
 
 def fit(model: NetworkSettings, sample: Panel, device: str) -> FittedNetwork:
     task, seen = sample.task, _as_seen(model, sample)[0]
-    usual = _WINDOWS.get(task.seasons[0], max(2 * task.seasons[0], 8))
-    window = model.window or max(min(usual, sample.length // 2), 2)
-    encoding = Encoding.of(seen, window, model.week_of_month)
     name = model.strategy or _usual_strategy(model, task)
+    window = model.window or max(min(_usual_window(name, task), sample.length // 2), 2)
+    encoding = Encoding.of(seen, window, model.week_of_month)
     strategy = STRATEGIES[name](seen, encoding)
     shape = Shape(window, strategy.tags, min(model.head, task.horizon), model.depth, model.width)
     if name == "direct":
@@ -109,7 +108,7 @@ def fit(model: NetworkSettings, sample: Panel, device: str) -> FittedNetwork:
         shape = replace(shape, window=length, head=1)
     epochs = model.epochs
     if name == "direct" and "epochs" not in model.model_fields_set:
-        epochs //= 4
+        epochs //= 2
     schedule = Schedule(epochs, model.batch_size, model.learning_rate, task.seed, window)
     with computing_on(device, task.seed):
         net = _build(model, shape)
@@ -125,6 +124,13 @@ def fit(model: NetworkSettings, sample: Panel, device: str) -> FittedNetwork:
 def _usual_strategy(model: NetworkSettings, task: Task) -> str:
     rolls = "head" in model.model_fields_set or task.horizon > _LONGEST_DIRECT
     return "recursive" if rolls else "direct"
+
+
+def _usual_window(strategy: str, task: Task) -> int:
+    if strategy == "direct":  # Its rules hold the seasons, and older errors are only noise.
+        return 7
+    season = task.seasons[0]
+    return _WINDOWS.get(season, max(2 * season, 8))
 
 
 def restore(

@@ -1,0 +1,102 @@
+"""The oldest target: Python 3.12, Java 17, Spark 3.5 and Delta 3.3, as in Databricks' 16.4 LTS."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import yaml
+
+from shelfcast.session.jars import Artifact
+from shelfcast.session.spark import DELTA
+from support import ROOT, clean_environment, delta, free_port, ordered, quick, sales
+
+pytestmark = pytest.mark.full
+
+CORE = [
+    "tests/test_pipeline.py::test_backtests_and_metrics_equal_a_pandas_calculation",
+    "tests/test_pipeline.py::test_networks_groups_and_tuning_then_a_reused_network",
+    "tests/features/test_features.py::test_every_feature_equals_the_obvious_version",
+    "tests/data/test_files.py::test_parquet_from_pandas_and_delta",
+    "tests/engine",
+    "tests/models/test_trees.py",
+]
+OLDEST = {
+    "SHELFCAST_VENV": str(ROOT / ".venv-oldest"),
+    "SHELFCAST_ENGINE": "spark",
+    "SHELFCAST_PINS": str(ROOT / "conf" / "constraints-oldest.txt"),
+}
+SET_UP = f"""
+    parts="neural dev java" python_version=3.12 java_version=17
+    source "{ROOT}/scripts/setup"
+"""
+IN_OLDEST = ["bash", "-c", SET_UP + 'exec "$@"', "bash"]
+IN_NEWEST = [sys.executable, "-c", "from shelfcast.cli import app; app()"]
+
+
+def printed(*command, **variables):
+    environment = clean_environment(**variables)
+    return subprocess.check_output(command, cwd=ROOT, env=environment, text=True).strip()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installed():
+    """PySpark 3.5 imports distutils, which on Python 3.12 only setuptools has."""
+    install = 'uv pip install --python "$venv" -c "$pins" pyspark[connect] delta-spark setuptools'
+    printed("bash", "-c", SET_UP + install, **OLDEST)
+    version = "import pyspark; print(pyspark.__version__)"
+    assert printed(*IN_OLDEST, "python", "-c", version, **OLDEST).startswith("3.5.")
+
+
+def test_the_core_tests_pass():
+    command = [*IN_OLDEST, "pytest", "-q", *CORE]
+    subprocess.run(command, cwd=ROOT, env=clean_environment(**OLDEST), check=True)
+
+
+@pytest.fixture
+def connect_server(start, tmp_path):
+    """Spark 3.5 has Connect in a JAR of its own."""
+    connect = tmp_path / "connect.jar"
+    connect.write_bytes(Artifact("org.apache.spark", "spark-connect_2.12", "3.5.4").download("jar"))
+    find = "from shelfcast.session.jars import delta_jars; print(delta_jars() / '*')"
+    port = free_port()
+    settings = DELTA | {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.driver.extraClassPath": printed(*IN_OLDEST, "python", "-c", find, **OLDEST),
+        "spark.sql.shuffle.partitions": 2,
+        "spark.ui.enabled": "false",
+    }
+    options = [f"--conf={key}={value}" for key, value in settings.items()]
+    options += [
+        "--master=local[2]",
+        "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
+    ]
+    start("connect", *IN_OLDEST, "spark-submit", *options, connect, port=port, **OLDEST)
+    return f"sc://127.0.0.1:{port}"
+
+
+def test_an_output_goes_from_spark_4_to_connect_on_3_5_and_on_to_sail(connect_server, tmp_path):
+    rows, output = sales(), tmp_path / "out"
+    rows.to_csv(tmp_path / "sales.csv", index=False)
+    stock = rows[["store", "item"]].drop_duplicates().assign(on_hand=5)
+    stock.to_csv(tmp_path / "stock.csv", index=False)
+    orders = {"stock": "stock.csv", "lead_time": 1, "service_level": 0.9}
+    settings = quick(history="sales.csv", orders=orders)
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings))
+    common = [tmp_path / "c.yaml", "--output", output, "--json"]
+
+    def live():
+        return ordered(delta(output, "forecasts"))["p90"].to_numpy()
+
+    printed(*IN_NEWEST, "run", *common, "--engine", "spark")
+    on_4 = live()
+    remote = OLDEST | {"SPARK_REMOTE": connect_server}
+    summary = json.loads(printed(*IN_OLDEST, "shelfcast", "predict", *common, **remote))
+    assert summary["outcome"] == "published" and not summary["warnings"]
+    assert np.allclose(live(), on_4)
+    printed(*IN_NEWEST, "predict", *common, "--engine", "sail")
+    assert np.allclose(live(), on_4)
+    by_run = delta(output, "orders").pivot(index=["store", "item"], columns="run_id")["order"]
+    assert by_run.shape == (6, 3) and (by_run.nunique(axis=1) == 1).all()
