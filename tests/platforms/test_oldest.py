@@ -66,6 +66,7 @@ def connect_server(start, tmp_path):
         "spark.connect.grpc.binding.port": port,
         "spark.driver.extraClassPath": printed(*IN_OLDEST, "python", "-c", find, **OLDEST),
         "spark.sql.shuffle.partitions": 2,
+        "spark.jars": connect,
         "spark.ui.enabled": "false",
     }
     options = [f"--conf={key}={value}" for key, value in settings.items()]
@@ -73,7 +74,7 @@ def connect_server(start, tmp_path):
         "--master=local[2]",
         "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
     ]
-    start("connect", *IN_OLDEST, "spark-submit", *options, connect, port=port, **OLDEST)
+    start("connect", *IN_OLDEST, "spark-submit", *options, "spark-internal", port=port, **OLDEST)
     return f"sc://127.0.0.1:{port}"
 
 

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.session.arrow import from_arrow
-from shelfcast.session.differences import hash_of
+from shelfcast.session.differences import hash_of, is_frame
 
 _SHORT_LIST = 100
 
@@ -89,7 +89,7 @@ def sliced(frame: DataFrame, by: str, count: int) -> list[DataFrame]:
 
 
 def each_frame(frames: DataFrame | Iterable[DataFrame]) -> Iterable[DataFrame]:
-    return [frames] if isinstance(frames, DataFrame) else frames
+    return [frames] if is_frame(frames) else frames
 
 
 def unstaged(frames: DataFrame | Iterable[DataFrame]) -> DataFrame:

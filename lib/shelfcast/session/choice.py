@@ -4,10 +4,11 @@ import os
 import sys
 from collections.abc import Iterable
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from shelfcast.errors import InputError, SetupError
 from shelfcast.session import sail, spark
+from shelfcast.session.differences import is_frame
 from shelfcast.session.locations import is_catalog_name, is_remote, is_s3, is_schema_name
 
 _ENGINES = ("sail", "spark")
@@ -18,7 +19,7 @@ def find_session(inputs: Iterable[object] = (), output: object = None) -> SparkS
     """The inputs' own session, else the active one, else the platform's, else a local one."""
     inputs = list(inputs)
     for table in inputs:
-        if isinstance(table, DataFrame):
+        if is_frame(table):
             return table.sparkSession
     active = SparkSession.getActiveSession()
     if active and not sail.is_sail(active):

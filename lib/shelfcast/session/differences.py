@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from typing import TypeGuard
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession, WindowSpec
@@ -34,6 +35,11 @@ type BucketFunction = Callable[[pa.Table], pa.Table]
 def is_classic(spark: SparkSession) -> bool:
     """Whether the JVM is within reach, as it is not over Spark Connect."""
     return hasattr(spark, "_jsc")
+
+
+def is_frame(value: object) -> TypeGuard[DataFrame]:
+    """In Spark 3.5 a Connect frame is no instance of DataFrame."""
+    return hasattr(type(value), "sparkSession")
 
 
 def is_local(spark: SparkSession) -> bool:
