@@ -1,5 +1,7 @@
 """The docs name everything that the code has, and their examples run."""
 
+import pandas as pd
+from shelfcast.demo import write_demo
 import re
 import shlex
 
@@ -72,7 +74,7 @@ def test_links_lead_somewhere_and_configs_are_sound(page):
     for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists()
     for block in blocks(page.read_text(), "yaml"):
-        checked = load(config(attributes=["category"]) | (yaml.safe_load(block) or {}))
+        checked = load(config(attributes=["category"], horizon=28) | (yaml.safe_load(block) or {}))
         if "chronos" not in block:  # It needs an extra.
             assert len(build_models(checked)) == len(checked.models)
 
@@ -99,3 +101,23 @@ def test_the_readmes_examples(spark, tmp_path, monkeypatch):
     (source,), names = blocks(text("README.md"), "python"), {}
     exec(source, names)
     assert names["result"].forecasts.count() == 6 * 14
+
+
+@pytest.mark.full
+@pytest.mark.sail
+def test_the_guide_leads_from_a_sales_file_to_orders(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_demo(tmp_path)
+    guide, printed = text("docs/guide.md"), ""
+    for command in "".join(blocks(guide, "sh")).splitlines():
+        words = shlex.split(command)[1:]
+        if words[0] == "run":
+            with open("shelfcast.yaml", "a") as settings:
+                settings.write(*blocks(guide, "yaml"))
+        if words[0] != "serve":
+            done = CliRunner().invoke(app, words)
+            assert done.exit_code == 0, done.output
+            printed += done.stdout
+    (shown,) = blocks(guide, "text")
+    assert set(shown.splitlines()) <= set(printed.splitlines())
+    assert pd.read_excel("order.xlsx")["packs"].min() >= 1

@@ -45,6 +45,7 @@ def measure(task: Path, name: str, steps: dict[str, int]) -> None:
     quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
     settings = {"scaler_type": "robust", "start_padding_enabled": True} | quiet | steps
     model = kind(horizon, 2 * horizon, futr_exog_list=columns or None, **settings)
+    model.lr_decay_steps = int(model.lr_decay_steps)  # PyTorch 2.16 refuses its default of 10e7.
     started, engine = time.perf_counter(), NeuralForecast([model], freq=1)
     engine.fit(past[["unique_id", "ds", "y", "available_mask", *columns]])
     found = engine.predict(futr_df=future[["unique_id", "ds", *columns]] if columns else None)

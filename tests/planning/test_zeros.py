@@ -109,3 +109,11 @@ def test_an_item_at_the_end_of_its_second_season_goes_to_sleep(before):
     y[:305] = before
     assert not screened(panel(y, seasons=(7, 365))).hidden.any()
     assert not forecast("ses", y, 56).any()
+
+
+@pytest.mark.parametrize(("sells_every", "zeros"), [(1, 3), (2, 18), (5, 57)])
+def test_the_manuals_shortest_stock_outs(sells_every, zeros):
+    usual = (np.arange(300) % sells_every == 0) * 1.0
+    for length in (zeros - 1, zeros):
+        seen = screened(panel(np.r_[usual, 1, np.zeros(length), usual]))
+        assert np.isnan(seen.y).sum() == (zeros if length == zeros else 0)

@@ -132,7 +132,6 @@ def _settings() -> dict[str, str]:
         "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(_NEVER),
         "SAIL_EXECUTION__DEFAULT_PARALLELISM": str(threads()),
         "SAIL_EXECUTION__CHECKPOINT__PATH": scratch_folder().as_uri(),
-        "SAIL_PARQUET__COMPRESSION": "zstd(1)",
         "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "32768",
     }
 
