@@ -31,7 +31,7 @@ WEEK = np.array([0.8, 0.8, 0.9, 1.0, 1.2, 1.5, 0.8])
 
 def config(horizon=7, **settings):
     """A config as a dict. Keys that belong under `input` are put there."""
-    from shelfcast.config import Input
+    from shelfcast.config.input import Input
 
     roles = {key: settings.pop(key) for key in list(settings) if key in Input.model_fields}
     given = {"keys": ["store", "item"], "time": "date", "target": "units"} | roles

@@ -1,20 +1,23 @@
 """The docs name everything that the code has, and their examples run."""
 
-import pandas as pd
-from shelfcast.demo import write_demo
 import re
 import shlex
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 import yaml
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from shelfcast import config as sections
 from shelfcast.cli import app
+from shelfcast.config import Backtest, Config, ModelSpec
 from shelfcast.config.described import settings
+from shelfcast.config.features import Features, Holidays
 from shelfcast.config.file import load
+from shelfcast.config.input import Input
+from shelfcast.config.planning import LeadTime, LifeCycleRules, Orders
+from shelfcast.demo import write_demo
 from shelfcast.models.registry import MODELS, build_models
 from shelfcast.output import schemas
 from support import ROOT, attempt, config, delta, panel, sales
@@ -31,10 +34,10 @@ def blocks(page, language):
 
 
 def test_the_config_reference_has_every_key_as_the_code_describes_it():
-    names = "Config", "Input", "ModelSpec", "Backtest", "Features", "Holidays", "LeadTime"
-    names += "Orders", "LifeCycleRules"
+    sections = Config, Input, ModelSpec, Backtest, Features, Holidays
+    sections += LeadTime, Orders, LifeCycleRules
     expected = []
-    for section in (getattr(sections, name) for name in names):
+    for section in sections:
         for key, default, meaning in settings(section):
             shown = "required" if section.model_fields[key].is_required() else default
             expected.append((key, shown, meaning))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import shelfcast
-from shelfcast.config import Features, Holidays
+from shelfcast.config.features import Features, Holidays
 from shelfcast.data.periods import infer
 from shelfcast.data.timeline import Clock, Timeline
 from shelfcast.features.calendar import calendar_features, holiday_dates

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data.timeline import Timeline
 
 SET_ASIDE = "set aside"

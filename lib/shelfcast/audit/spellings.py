@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from shelfcast.audit.findings import MERGED, Finding
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data.frames import union
 from shelfcast.data.read import text_columns
 from shelfcast.session.arrow import from_arrow, to_arrow

@@ -15,7 +15,7 @@ from shelfcast.audit.series_rules import absurd_quantities, odd_prices, out_of_s
 from shelfcast.audit.stores import stores_that_sold_nothing
 from shelfcast.audit.survey import Survey
 from shelfcast.audit.total_rows import total_rows
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data.frames import Stage
 from shelfcast.data.timeline import Timeline
 from shelfcast.models.task import Task

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from shelfcast.audit.findings import LEFT_OUT, Finding
 from shelfcast.audit.profile import FINGERPRINTS
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data.frames import code, union
 from shelfcast.session.arrow import to_arrow
 

@@ -2,7 +2,7 @@
 
 import json
 
-from shelfcast.config import Section
+from shelfcast.config.section import Section
 
 
 def settings(section: type[Section]) -> list[tuple[str, str, str]]:

@@ -10,7 +10,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType
 
-from shelfcast.config import MAX_PERIODS, Input
+from shelfcast.config.input import Input
+from shelfcast.config.section import MAX_PERIODS
 from shelfcast.data import numbers
 from shelfcast.data.dates import TIME_OF_DAY, read_dates_like
 from shelfcast.data.frames import column, null_if, try_cast

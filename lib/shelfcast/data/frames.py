@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import reduce
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -89,7 +90,7 @@ def sliced(frame: DataFrame, by: str, count: int) -> list[DataFrame]:
 
 
 def each_frame(frames: DataFrame | Iterable[DataFrame]) -> Iterable[DataFrame]:
-    return [frames] if is_frame(frames) else frames
+    return [frames] if is_frame(frames) else cast(Iterable[DataFrame], frames)
 
 
 def unstaged(frames: DataFrame | Iterable[DataFrame]) -> DataFrame:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, SparkSession, Window, WindowSpec
 from pyspark.sql import functions as F
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data import gaps
 from shelfcast.data.block import COUNT_TYPES, Block, flat
 from shelfcast.data.frames import code, divide

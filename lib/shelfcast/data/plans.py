@@ -3,7 +3,8 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from shelfcast.config import MAX_HORIZON, Input
+from shelfcast.config.input import Input
+from shelfcast.config.section import MAX_HORIZON
 from shelfcast.data.frames import union, union_padded
 from shelfcast.data.grid import catalogue
 from shelfcast.data.read import Reader

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data import reshape
 from shelfcast.data.cells import Kind, typed
 from shelfcast.data.frames import Stage, column, folded, try_cast, unstaged, with_columns

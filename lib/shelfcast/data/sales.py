@@ -12,7 +12,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import TimestampNTZType, TimestampType
 
-from shelfcast.config import MAX_PERIODS, Config, Input
+from shelfcast.config import Config
+from shelfcast.config.input import Input
+from shelfcast.config.section import MAX_PERIODS
 from shelfcast.data import periods
 from shelfcast.data.dates import read_dates
 from shelfcast.data.fiscal import FiscalPeriods, fiscal_periods

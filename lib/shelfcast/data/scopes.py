@@ -9,7 +9,7 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data.frames import code, null_if, union
 from shelfcast.errors import InputError, count
 from shelfcast.session.differences import hash_of

@@ -20,7 +20,7 @@ from pyspark.errors import (
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data import spreadsheets
 from shelfcast.data.delimited import BROKEN
 from shelfcast.data.frames import Stage, column, folded

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import functions as F
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.questions.selection import Selection, as_text
 from shelfcast.questions.stored_run import StoredRun
 from shelfcast.session.arrow import to_arrow

@@ -9,7 +9,7 @@ import holidays
 import numpy as np
 import pandas as pd
 
-from shelfcast.config import Holidays
+from shelfcast.config.features import Holidays
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError, suggest
 from shelfcast.features.dates import Dates, Events, Regions, event_feature

@@ -9,7 +9,9 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.config import Config, Holidays, Input
+from shelfcast.config import Config
+from shelfcast.config.features import Holidays
+from shelfcast.config.input import Input
 from shelfcast.data.frames import code, try_cast, unstaged
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import Sales

@@ -6,7 +6,7 @@ A history feature is as of its row: it uses that period and earlier ones.
 from dataclasses import dataclass
 from typing import Literal
 
-from shelfcast.config import Features
+from shelfcast.config.features import Features
 from shelfcast.features.spans import Spans
 
 # What a feature can be of, besides a price or a known column.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
-from shelfcast.config import Span
+from shelfcast.config.section import Span
 from shelfcast.models.arrays import completed
 from shelfcast.models.base import Forecast, Model, Panel, Predictor, Unsuited, shorter_than
 

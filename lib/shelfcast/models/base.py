@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from shelfcast.config import Config, Section
+from shelfcast.config import Config
+from shelfcast.config.section import Section
 from shelfcast.models.arrays import codes_in
 from shelfcast.models.lifts import Lifts
 from shelfcast.models.task import Task

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from shelfcast.config import Config, Span
+from shelfcast.config import Config
+from shelfcast.config.section import Span
 from shelfcast.errors import InputError, MissingExtra
 from shelfcast.models.arrays import mean_known
 from shelfcast.models.base import FitDetails, Forecast, Model, Panel, Predictor, shorter_than

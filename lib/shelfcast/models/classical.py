@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from shelfcast.config import Config, Span
+from shelfcast.config import Config
+from shelfcast.config.section import Span
 from shelfcast.errors import InputError, suggest
 from shelfcast.models.arrays import completed
 from shelfcast.models.base import Forecast, Panel, PerSeries, shorter_than

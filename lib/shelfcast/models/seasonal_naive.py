@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shelfcast.config import Span
+from shelfcast.config.section import Span
 from shelfcast.models.arrays import by_phase, last_known, mean_known
 from shelfcast.models.base import Forecast, Model, Panel, shorter_than
 

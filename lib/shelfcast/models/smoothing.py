@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from shelfcast.config import Span
+from shelfcast.config.section import Span
 from shelfcast.models.arrays import mean_known
 from shelfcast.models.base import Forecast, Model, Panel, shorter_than
 

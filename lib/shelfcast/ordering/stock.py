@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.config import ORDER_TERMS, Config, Orders
+from shelfcast.config import Config
+from shelfcast.config.planning import ORDER_TERMS, Orders
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import MAX_VALUE, with_periods
 from shelfcast.data.scopes import numbered

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.combine.moments import Moments
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data.frames import code, column
 from shelfcast.engine.packing import from_bytes, to_bytes
 

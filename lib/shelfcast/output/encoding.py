@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shelfcast.config import Section
+from shelfcast.config.section import Section
 
 _OURS = "shelfcast."
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.data.frames import code, quoted
 from shelfcast.errors import InputError, suggest
 from shelfcast.output.excel import Sheet, write_workbook

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from shelfcast.config import Config, Input
+from shelfcast.config import Config
+from shelfcast.config.input import Input
 from shelfcast.data.sales import Sales
 from shelfcast.errors import InputError
 from shelfcast.output.live import live_run

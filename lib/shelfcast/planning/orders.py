@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from shelfcast.combine.distribution import Distribution
-from shelfcast.config import ORDER_TERMS
+from shelfcast.config.planning import ORDER_TERMS
 from shelfcast.models.arrays import ratio
 
 type Terms = Mapping[str, np.ndarray]

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.config import SERVICE_LEVELS, Config
+from shelfcast.config import Config
+from shelfcast.config.planning import SERVICE_LEVELS
 from shelfcast.data.frames import try_cast
 from shelfcast.errors import InputError, count
 from shelfcast.models.task import Task

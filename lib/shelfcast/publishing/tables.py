@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.features.table import feature_name
 from shelfcast.fitting.fitted_run import FittedRun
 from shelfcast.models.neural.models import Network

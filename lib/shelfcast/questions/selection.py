@@ -9,7 +9,7 @@ from typing import Self
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from shelfcast.config import Input
+from shelfcast.config.input import Input
 from shelfcast.errors import InputError, suggest
 
 BLANK = "(none)"

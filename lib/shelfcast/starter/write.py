@@ -7,8 +7,10 @@ from typing import Any
 import yaml
 from pyspark.sql import SparkSession
 
-from shelfcast.config import Config, Input, Section
+from shelfcast.config import Config
 from shelfcast.config.described import settings
+from shelfcast.config.input import Input
+from shelfcast.config.section import Section
 from shelfcast.data.delimited import BROKEN
 from shelfcast.data.sources import open_source, spark_faults
 from shelfcast.session.arrow import to_arrow

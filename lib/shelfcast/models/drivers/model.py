@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from shelfcast.config import Config, Several
+from shelfcast.config import Config
+from shelfcast.config.section import Several
 from shelfcast.errors import InputError
 from shelfcast.models.base import Forecast, Model, Panel, Predictor, shorter_than
 from shelfcast.models.drivers.evidence import Evidence

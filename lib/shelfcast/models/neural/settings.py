@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from shelfcast.config import Section
+from shelfcast.config.section import Section
 
 Depth = Annotated[int, Field(ge=1, le=50)]
 Size = Annotated[int, Field(ge=1, le=10_000)]

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from shelfcast.config import Config, Several, Span
+from shelfcast.config import Config
+from shelfcast.config.section import Several, Span
 from shelfcast.models.base import (
     EACH_SERIES,
     FitDetails,
