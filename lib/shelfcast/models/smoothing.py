@@ -12,22 +12,14 @@ from shelfcast.models.base import Forecast, Model, Panel, shorter_than
 
 Form = Literal["additive", "multiplicative"]
 
-_ROUGH_ROUNDS = 3
 _KINDS = {"none": 0, "additive": 1, "multiplicative": 2, "damped": 2}
 _TRENDS = {None: ["additive", "damped"], True: ["damped"], False: ["additive"]}
 
 
 def smooth(
-    y: np.ndarray,
-    forms: Sequence[tuple[str, str, str]],
-    season: int,
-    horizon: int,
-    rough: bool = False,
+    y: np.ndarray, forms: Sequence[tuple[str, str, str]], season: int, horizon: int
 ) -> Forecast:
-    """Fit each series under those (error, trend, season) forms that suit it.
-
-    A `rough` search takes half the time, and is enough for the few parameters of a level.
-    """
+    """Fit each series under those (error, trend, season) forms that suit it."""
     from shelfcast.models import smoothing_kernel as kernel
 
     codes = np.array([[_KINDS[part] for part in form] for form in forms])
@@ -43,10 +35,7 @@ def smooth(
     centre = np.where(multiplies, 0, mean)
     scale = np.where(flat, 1, np.where(multiplies, mean, spread))
     scaled = np.ascontiguousarray((y - centre) / scale, np.float32)
-    rounds = _ROUGH_ROUNDS if rough else kernel.ROUNDS
-    means, deviations = kernel.smooth(scaled, codes, allowed, season, horizon, rounds).swapaxes(
-        0, 1
-    )
+    means, deviations = kernel.smooth(scaled, codes, allowed, season, horizon).swapaxes(0, 1)
     return Forecast(
         np.where(flat, lowest, centre + scale * means), spread=np.where(flat, 0, scale * deviations)
     )

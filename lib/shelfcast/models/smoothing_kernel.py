@@ -1,4 +1,4 @@
-"""Exponential smoothing, compiled. Each pass over a series tries 64 candidates in SIMD lanes.
+"""Exponential smoothing, compiled. Each pass over a series tries up to 64 candidates in SIMD lanes.
 
 A fit alternates a shrinking search over the smoothing parameters with Gauss-Newton steps on the
 initial states. Every form gets the first rounds, and then the most promising go first, so that the
@@ -14,7 +14,7 @@ LANES = 64
 NONE, ADDITIVE, MULTIPLICATIVE = 0, 1, 2  # Kinds of error and of season.
 DAMPED = 2  # A trend is NONE, ADDITIVE or DAMPED.
 
-ROUNDS, _FIRST_ROUNDS = 7, 2
+_ROUNDS, _FIRST_ROUNDS = 7, 2
 _STATES_BEFORE_ROUNDS = (_FIRST_ROUNDS, 6)
 _SHRINK = 0.5
 _NUDGE = 0.01
@@ -33,7 +33,7 @@ def _halton(count: int, base: int) -> np.ndarray:
 
 
 # Evenly spread points in the unit cube of (alpha, beta, gamma, phi), a set for each round.
-_DESIGN = np.stack([_halton(ROUNDS * LANES, base) for base in (2, 3, 5, 7)])
+_DESIGN = np.stack([_halton(_ROUNDS * LANES, base) for base in (2, 3, 5, 7)])
 
 
 @compiled
@@ -43,6 +43,12 @@ def _parameters(point: np.ndarray, trend: int, season: int) -> tuple[float, floa
     beta = max(alpha * point[1] ** 2, 1e-4) if trend != NONE else 0.0
     gamma = max((1 - alpha) * point[2] ** 2, 1e-4) if season != NONE else 0.0
     return alpha, beta, gamma, 0.8 + 0.18 * point[3] if trend == DAMPED else 1.0
+
+
+@compiled
+def _takes_part(form: np.ndarray, round_number: int) -> bool:
+    """With only alpha to find, a wide round and a narrow one are enough."""
+    return form[1] != NONE or form[2] != NONE or round_number in (0, _FIRST_ROUNDS)
 
 
 @compiled
@@ -57,11 +63,10 @@ def _filter(
     error_kind, trend, season = form[0], form[1], form[2]
     # One array with fixed offsets lets the compiler see that its rows never overlap.
     w, product, logs = np.zeros(9 * LANES, np.float32), np.ones(LANES), np.zeros(LANES)
-    for k in range(LANES):
+    lanes = states.shape[1]
+    for k in range(lanes):
         w[_A + k], w[_B + k], w[_G + k], w[_P + k] = _parameters(points[k], trend, season)
         w[_L + k], w[_T + k] = states[_LEVEL, k], states[_SLOPE, k]
-    # Loops of a constant length would be unrolled, and then not vectorised.
-    lanes = states.shape[1]
     next_phase, known = _SEASON, 0
     for t in range(len(y)):
         value, phase = y[t], np.uint32(next_phase)
@@ -80,6 +85,11 @@ def _filter(
                 adjusted = miss / seasonal
                 w[_L + k], w[_T + k] = base + w[_A + k] * adjusted, drift + w[_B + k] * adjusted
                 states[phase, k] = seasonal + w[_G + k] * miss / base
+        elif season == NONE and trend == NONE:  # Each period waits on fewer sums.
+            for k in range(lanes):
+                w[_E + k] = miss = value - w[_L + k]
+                w[_L + k] += w[_A + k] * miss
+                w[_Q + k] += miss * miss
         else:
             for k in range(lanes):
                 drift, seasonal = w[_P + k] * w[_T + k], states[phase, k]
@@ -100,8 +110,8 @@ def _filter(
         if len(errors):
             for k in range(lanes):
                 errors[np.uint32(t), k] = w[_E + k]
-    losses = np.empty(LANES)
-    for k in range(LANES):
+    losses = np.empty(lanes)
+    for k in range(lanes):
         states[_LEVEL, k], states[_SLOPE, k] = w[_L + k], w[_T + k]
         if error_kind == MULTIPLICATIVE:
             loss = known * np.log(w[_R + k] + 1e-12) + 2 * (logs[k] + np.log(product[k]))
@@ -113,10 +123,10 @@ def _filter(
 
 
 @compiled
-def _in_every_lane(start: np.ndarray) -> np.ndarray:
-    states = np.empty((len(start), LANES), np.float32)
+def _in_every_lane(start: np.ndarray, lanes: int) -> np.ndarray:
+    states = np.empty((len(start), lanes), np.float32)
     for i in range(len(start)):
-        for k in range(LANES):
+        for k in range(lanes):
             states[i, k] = start[i]
     return states
 
@@ -192,7 +202,8 @@ def _improve_states(y: np.ndarray, form: np.ndarray, points: np.ndarray, start: 
     A long season has few cycles to learn from, and keeps its shape from the decomposition.
     """
     size = len(start) if form[2] != NONE and len(start) <= _SEASON + _LONGEST_FITTED else _SEASON
-    states, errors = _in_every_lane(start), np.zeros((len(y), LANES), np.float32)
+    lanes = len(points)
+    states, errors = _in_every_lane(start, lanes), np.zeros((len(y), lanes), np.float32)
     for i in range(size):
         if i != _SLOPE or form[1] != NONE:
             states[i, i + 1] += _NUDGE
@@ -205,20 +216,20 @@ def _improve_states(y: np.ndarray, form: np.ndarray, points: np.ndarray, start: 
         for i in range(1, size + 1):
             for k in range(len(row)):
                 gram[i, k] += row[i] * row[k]
-    step = _solve(gram, size)
-    states = _in_every_lane(start)
+    step = _solve(gram, size) * _NUDGE / (0.75 * lanes)
+    states = _in_every_lane(start, lanes)
     for i in range(size):
-        for k in range(1, LANES):
-            states[i, k] -= step[i] * _NUDGE * k / 48
+        for k in range(1, lanes):
+            states[i, k] -= step[i] * k
     best = np.argmin(_filter(y, form, points, states, errors[:0]))
     for i in range(size if best else 0):
-        start[i] -= step[i] * _NUDGE * best / 48
+        start[i] -= step[i] * best
 
 
 @compiled
 def _place(points: np.ndarray, centre: np.ndarray, round_number: int, radius: float) -> None:
     """Candidates around `centre`, which keeps lane 0. The first round covers the whole cube."""
-    for k in range(LANES):
+    for k in range(len(points)):
         for d in range(4):
             offset = (2 * _DESIGN[d, round_number * LANES + k] - 1) * radius if k else 0.0
             points[k, d] = min(max(centre[d] + offset, 0.0), 1.0)
@@ -229,12 +240,13 @@ def _round(
     y: np.ndarray, form: np.ndarray, centre: np.ndarray, start: np.ndarray, number: int
 ) -> float:
     """One round of the search, which improves `centre` and `start`. Returns the least loss."""
-    points = np.empty((LANES, 4))
+    lanes = LANES if form[2] != NONE else LANES // 2
+    points = np.empty((lanes, 4))
     if number in _STATES_BEFORE_ROUNDS:
         _place(points, centre, 0, 0.0)
         _improve_states(y, form, points, start)
     _place(points, centre, number, 0.55 * _SHRINK**number)
-    losses = _filter(y, form, points, _in_every_lane(start), np.empty((0, LANES), np.float32))
+    losses = _filter(y, form, points, _in_every_lane(start, lanes), np.empty((0, 0), np.float32))
     best = np.argmin(losses)
     for d in range(4):
         centre[d] = points[best, d]
@@ -265,8 +277,8 @@ def _extend(
     y: np.ndarray, form: np.ndarray, point: np.ndarray, start: np.ndarray, out: np.ndarray
 ) -> None:
     """Write the mean and deviation of each step into `out`."""
-    points, states = np.empty((LANES, 4)), _in_every_lane(start)
-    errors = np.zeros((len(y), LANES), np.float32)
+    points, states = np.empty((1, 4)), _in_every_lane(start, 1)
+    errors = np.zeros((len(y), 1), np.float32)
     _place(points, point, 0, 0.0)
     _filter(y, form, points, states, errors)
     squares = known = 0.0
@@ -287,9 +299,7 @@ def _extend(
 
 
 @compiled
-def _fit(
-    y: np.ndarray, forms: np.ndarray, m: int, rounds: int
-) -> tuple[int, np.ndarray, np.ndarray]:
+def _fit(y: np.ndarray, forms: np.ndarray, m: int) -> tuple[int, np.ndarray, np.ndarray]:
     """The form of least AICc, with its point of the unit cube and its initial states, or -1."""
     shapes = [np.zeros(1)] * 3
     for season in (ADDITIVE, MULTIPLICATIVE):
@@ -300,13 +310,14 @@ def _fit(
     penalties = [_penalty(y, form, m) for form in forms]
     for f in range(len(forms)):
         for number in range(_FIRST_ROUNDS):
-            scores[f] = _round(y, forms[f], centres[f], starts[f], number) + penalties[f]
+            if _takes_part(forms[f], number):
+                scores[f] = _round(y, forms[f], centres[f], starts[f], number) + penalties[f]
     best, bar = -1, np.inf
     for _ in range(len(forms)):
         f = int(np.argmin(scores))
         score, scores[f] = scores[f], np.inf
-        for number in range(_FIRST_ROUNDS, rounds):
-            if score < bar + _hope(number, len(y)):
+        for number in range(_FIRST_ROUNDS, _ROUNDS):
+            if _takes_part(forms[f], number) and score < bar + _hope(number, len(y)):
                 score = _round(y, forms[f], centres[f], starts[f], number) + penalties[f]
         if score < bar:
             best, bar = f, score
@@ -315,7 +326,7 @@ def _fit(
 
 @compiled
 def smooth(
-    y: np.ndarray, forms: np.ndarray, allowed: np.ndarray, m: int, horizon: int, rounds: int
+    y: np.ndarray, forms: np.ndarray, allowed: np.ndarray, m: int, horizon: int
 ) -> np.ndarray:
     """Mean and deviation (series, 2, step) under each series' allowed form of least AICc.
 
@@ -328,7 +339,7 @@ def smooth(
             first += 1
         series, own = y[i, first:], forms[allowed[i]]
         if len(own):
-            best, point, start = _fit(series, own, m, rounds)
+            best, point, start = _fit(series, own, m)
             if best >= 0:
                 _extend(series, own[best], point, start, result[i])
     return result
