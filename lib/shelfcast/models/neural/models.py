@@ -79,6 +79,7 @@ class Mlp(Network):
     """Dense layers over the last values and the calendar."""
 
     architecture = "mlp"
+    direct_epochs = 30
     depth: Depth = 2
     width: Size = 128
     epochs: Size = 60
@@ -108,6 +109,7 @@ class LstmFcn(Network):
     """An LSTM beside three convolution blocks."""
 
     architecture = "lstm_fcn"
+    direct_epochs = 6
     depth: Depth = 2
     width: Size = 64
     epochs: Size = 25
@@ -128,6 +130,7 @@ class DeepAr(Network):
     """DeepAR: an LSTM that gives a distribution for each period, rolled out as sampled paths."""
 
     architecture = "deepar"
+    direct_epochs = 5
     depth: Depth = 2
     width: Size = 40
     epochs: Size = 20

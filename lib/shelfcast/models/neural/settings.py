@@ -12,6 +12,7 @@ Size = Annotated[int, Field(ge=1, le=10_000)]
 
 class NetworkSettings(Section):
     architecture: ClassVar[str]
+    direct_epochs: ClassVar[int] = 15
 
     strategy: Literal["direct", "recursive"] | None = None
     """Each step from the origin, or from its own output. By default direct, up to 120 steps."""
@@ -20,7 +21,7 @@ class NetworkSettings(Section):
     depth: Depth = 1
     width: Size = 32
     epochs: Size = 30
-    """Each is 40 to 200 batches. The direct strategy takes half of the default."""
+    """Each is 40 to 200 batches. By default the direct strategy takes fewer."""
     batch_size: Size = 128
     learning_rate: float = Field(0.003, gt=0, le=1)
     """At the start. It falls along a cosine."""

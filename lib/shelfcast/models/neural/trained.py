@@ -108,7 +108,7 @@ def fit(model: NetworkSettings, sample: Panel, device: str) -> FittedNetwork:
         shape = replace(shape, window=length, head=1)
     epochs = model.epochs
     if name == "direct" and "epochs" not in model.model_fields_set:
-        epochs //= 2
+        epochs = model.direct_epochs
     schedule = Schedule(epochs, model.batch_size, model.learning_rate, task.seed, window)
     with computing_on(device, task.seed):
         net = _build(model, shape)
