@@ -40,3 +40,5 @@ def test_beside_the_default_it_serves_the_largest_series_and_is_stored(spark, tm
 def test_a_folder_with_no_model_is_an_error_before_any_work(tmp_path):
     with pytest.raises(shelfcast.InputError, match="chronos cannot load"):
         shelfcast.run(config(models=[{"name": "chronos", "source": str(tmp_path)}]))
+    with pytest.raises(shelfcast.InputError, match="no such folder"):
+        shelfcast.run(config(models=[{"name": "chronos", "source": str(tmp_path / "typo")}]))

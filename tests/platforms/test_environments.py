@@ -31,3 +31,24 @@ def test_compiled_code_is_cached_where_neither_the_package_nor_home_can_be_writt
         b"2 0\n",
         b"2 1\n",
     ]
+
+
+@pytest.mark.full
+def test_submit_adds_the_users_options_to_its_own(tmp_path):
+    (launcher := tmp_path / "bin" / "spark-class").parent.mkdir()
+    launcher.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    launcher.chmod(0o755)
+    (settings := tmp_path / "my.conf").write_text("# Ours\nspark.submit.deployMode   cluster\n")
+    options = [f"--properties-file={settings}", "--jars", "my.jar", "--archives=my.zip", "job.py"]
+    environment = clean_environment(SPARK_HOME=str(tmp_path), SHELFCAST_ARCHIVE="hdfs:///e.tgz")
+    command = [ROOT / "scripts" / "submit", *options]
+    words = subprocess.check_output(command, env=environment, text=True).splitlines()
+    assert "hdfs:///e.tgz#environment,my.zip" in words
+    jars = words[words.index("--jars") + 1]
+    assert "delta-spark" in jars and jars.endswith(",my.jar")
+    assert words[-4:] == [
+        "spark.pyspark.driver.python=./environment/bin/python",
+        "--conf",
+        "spark.submit.deployMode=cluster",
+        "job.py",
+    ]

@@ -1,5 +1,6 @@
 """Chronos-2 (Ansari et al., 2025), a pretrained model, through its makers' package."""
 
+import os
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
@@ -43,6 +44,9 @@ class Chronos(Model):
     def check(self, config: Config) -> None:
         if not find_spec("chronos"):
             raise MissingExtra("pretrained", "The chronos model")
+        is_path = self.source.startswith((".", "/")) or self.source.count("/") > 1
+        if is_path and not os.path.isdir(self.source):
+            raise InputError(f"chronos cannot load '{self.source}': there is no such folder.")
         _pipeline(self.source, _device(config.device))
 
     def within_budget(self, sample: Panel, series: int) -> Self:

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterator
+from textwrap import shorten
 from typing import Any
 
 from shelfcast.output.runs import Run
@@ -19,13 +20,16 @@ def track(run: Run, summary: dict[str, Any]) -> None:
     """The forecast is settled by now, so a fault here is only a warning."""
     if not run.config.experiment:
         return
+    run.save()  # The record is whole, even if the job is killed while it waits for a server.
     try:
         with run.progress.step("logging to MLflow"):
             _log(run, run.config.experiment, summary)
     except ImportError:
         run.progress.warn("Nothing was logged. MLflow needs: pip install 'shelfcast[mlflow]'.")
     except Exception as error:
-        run.progress.warn(f"The run could not be logged to MLflow: {str(error)[:300]}")
+        run.progress.warn(
+            f"The run could not be logged to MLflow: {shorten(redact(str(error)), 600)}"
+        )
 
 
 def _log(run: Run, name: str, summary: dict[str, Any]) -> None:
