@@ -22,7 +22,7 @@ def test_the_bundles_jobs_fit_databricks_own_model_of_its_schema():
 def _case(notebook):
     """The later ones do only what other tests do on Spark."""
     return pytest.param(
-        notebook, id=notebook.stem, marks=[pytest.mark.sail] if notebook.name > "3" else []
+        notebook, id=notebook.stem, marks=[pytest.mark.sail] if notebook.name > "2" else []
     )
 
 

@@ -69,9 +69,9 @@ def _with_nanoseconds(spark: SparkSession, path: str, schema: pa.Schema) -> Data
     )
     frame = spark.read.schema(from_arrow_schema(plain, prefer_timestamp_ntz=True)).parquet(path)
     for field in nanos:
-        epoch = "TIMESTAMP_LTZ'1970-01-01 00:00Z'" if field.type.tz else "TIMESTAMP_NTZ'1970-01-01'"
-        micros = f"{quoted(field.name)} div 1000"
-        frame = frame.withColumn(
-            field.name, F.expr(f"timestampadd(MICROSECOND, {micros}, {epoch})")
-        )
+        micros = f"({quoted(field.name)} div 1000)"
+        # Not timestampadd, whose amount has 32 bits in Spark 3.5.
+        wall_time = f"TIMESTAMP_NTZ'1970-01-01' + INTERVAL '0.000001' SECOND * {micros}"
+        stamp = f"timestamp_micros({micros})" if field.type.tz else wall_time
+        frame = frame.withColumn(field.name, F.expr(stamp))
     return frame
