@@ -82,6 +82,8 @@ class Shape(NamedTuple):
     """Items are named by text this much longer than their number."""
     flagship: bool = False
     """One store has half the series."""
+    known: int = 0
+    """How many flags are known ahead. The first lifts sales by half, and the others do nothing."""
 
     @property
     def season(self) -> int:
@@ -90,21 +92,40 @@ class Shape(NamedTuple):
 
 def write_panel(folder: Path, shape: Shape) -> Path:
     """Seasonal Poisson sales for 100 stores, as Parquet, and their config."""
-    (folder / "sales").mkdir(parents=True)
-    length, random = shape.length, np.random.default_rng(0)
-    dates = pd.date_range("2021-01-04", periods=length, freq=shape.offset).to_numpy("M8[D]")
-    t = np.arange(length)
-    for first in range(0, shape.series, size := max(2_500_000 // length, 1)):
-        ids = np.arange(first, min(first + size, shape.series))
-        level, phase, slope = random.normal(size=(3, len(ids), 1))
-        season = 0.3 * np.sin(2 * np.pi * t / shape.season + phase)
-        units = random.poisson(shape.rate * np.exp(level / 2 + season + slope * t / length / 5))
-        keys = (ids % 100 * (ids % 2), ids) if shape.flagship else (ids % 100, ids // 100)
-        store, item = (np.repeat(key, length) for key in keys)
-        if shape.padding:
-            item = pa.array(["x" * shape.padding + str(i) for i in range(item[-1] + 1)]).take(item)
-        rows = {"store": store, "item": item, "date": np.tile(dates, len(ids))}
-        pq.write_table(pa.table(rows | {"units": units.ravel()}), folder / f"sales/{first}.parquet")
     given = {"history": "sales", "keys": ["store", "item"], "time": "date", "target": "units"}
+    (folder / "sales").mkdir(parents=True)
+    if shape.known:
+        given |= {"plan": "plan", "known": _flag_names(shape)}
+        (folder / "plan").mkdir()
+    random, size = np.random.default_rng(0), max(2_500_000 // shape.length, 1)
+    for first in range(0, shape.series, size):
+        ids = np.arange(first, min(first + size, shape.series))
+        history, plan = _series(ids, shape, random)
+        pq.write_table(history, folder / f"sales/{first}.parquet")
+        if shape.known:
+            pq.write_table(plan, folder / f"plan/{first}.parquet")
     (folder / "config.yaml").write_text(yaml.safe_dump({"input": given, "horizon": shape.horizon}))
     return folder / "config.yaml"
+
+
+def _flag_names(shape: Shape) -> list[str]:
+    return [f"flag_{number}" for number in range(shape.known)]
+
+
+def _series(ids: np.ndarray, shape: Shape, random: np.random.Generator) -> tuple[pa.Table, ...]:
+    """The history and the plan of these series."""
+    periods = shape.length + (shape.horizon if shape.known else 0)
+    dates = pd.date_range("2021-01-04", periods=periods, freq=shape.offset).to_numpy("M8[D]")
+    t = np.arange(periods)
+    level, phase, slope = random.normal(size=(3, len(ids), 1))
+    season = 0.3 * np.sin(2 * np.pi * t / shape.season + phase)
+    rate = shape.rate * np.exp(level / 2 + season + slope * t / shape.length / 5).ravel()
+    flags = {name: random.random(len(rate)) < 0.1 for name in _flag_names(shape)}
+    units = random.poisson(rate * 1.5 ** flags.get("flag_0", 0))
+    keys = (ids % 100 * (ids % 2), ids) if shape.flagship else (ids % 100, ids // 100)
+    store, item = (np.repeat(key, periods) for key in keys)
+    if shape.padding:
+        item = pa.array(["x" * shape.padding + str(i) for i in range(item[-1] + 1)]).take(item)
+    rows = pa.table({"store": store, "item": item, "date": np.tile(dates, len(ids))} | flags)
+    past = np.tile(t < shape.length, len(ids))
+    return rows.append_column("units", [units]).filter(past), rows.filter(~past)

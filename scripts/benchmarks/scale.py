@@ -1,16 +1,20 @@
 """Whole runs on made-up panels, beside their peers: scale.py [CASE...]. With none, all of them."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
+import pandas as pd
 import psutil
 
+import shelfcast
 from common import HERE, Shape, peer, run, show, timed, write_panel
 
 NO_BACKTEST = "backtest.folds=0"
+ETS_ALONE = "models: [ets]\nbacktest: {folds: 0}\n"
 WEEKLY = 156, "W-MON", 13
 
 
@@ -58,23 +62,23 @@ def families(folder: Path) -> None:
 
 
 def shapes(folder: Path) -> None:
-    """The default models, on shapes that stress one part each."""
-    for name, shape, sample in [
-        ("many short", Shape(100_000, 12, "W-MON", 4), 1000),
-        ("few long", Shape(4, 20_000), 4),
-        ("one large store", Shape(5000, 200, flagship=True), 200),
-        ("long keys", Shape(5000, 200, padding=500), 200),
-        ("mostly zeros", Shape(5000, 200, rate=0.05), 200),
-        ("730 steps", Shape(200, 1100, horizon=730), 50),
-    ]:
-        ours = _ours(name, write_panel(folder / name, shape), NO_BACKTEST)
-        _beside_statsforecast(ours, folder, shape, "AutoETS", sample)
+    """The default, on shapes that stress one part each."""
+    for name, shape in {
+        "many short": Shape(100_000, 12, "W-MON", 4),
+        "few long": Shape(4, 20_000),
+        "one large store": Shape(2000, 200, flagship=True),
+        "long keys": Shape(2000, 200, padding=500),
+        "mostly zeros": Shape(2000, 200, rate=0.05),
+        "30 known columns": Shape(2000, 200, known=30),
+        "730 steps": Shape(200, 1100, horizon=730),
+    }.items():
+        config = write_panel(folder / name, shape)
+        for way in ("command", "predict"):
+            _ours(f"{name} by {way}", config, output=config.parent / "out", way=way)
 
 
 def million(folder: Path) -> None:
-    config = write_panel(folder, shape := Shape(1_000_000, *WEEKLY))
-    ours = _ours("a million series", config, "models=ets", NO_BACKTEST)
-    _beside_statsforecast(ours, folder, shape, "AutoETS", 200)
+    _ours("a million series", write_panel(folder, Shape(1_000_000, *WEEKLY)))
 
 
 def default(folder: Path) -> None:
@@ -102,15 +106,46 @@ def laptop(folder: Path) -> None:
         _beside_laptop_peer(ours, config.parent, "AutoETS")
 
 
-def commands(folder: Path) -> None:
-    """The commands that fit nothing, on an output with two small runs."""
-    config, output = write_panel(folder, Shape(100, 200)), folder / "output"
-    for _ in range(2):
-        run(config, output, "models=ets", NO_BACKTEST)
-    program = Path(sys.executable).with_name("shelfcast")
+def _time_commands(config: Path, output: Path) -> None:
+    """Those that fit nothing."""
+    program, folder = Path(sys.executable).with_name("shelfcast"), config.parent
     show("check", **timed(program, "check", config)[0])
-    for command in (["runs"], ["export", folder / "f.csv"], ["rollback"], ["prune", "--keep=0"]):
+    for command in (
+        ["predict", config],
+        ["runs"],
+        ["explain", 0, 0],
+        ["export", folder / "forecast.csv"],
+        ["workbook", folder / "meeting.xlsx"],
+        ["score", config],
+        ["rollback"],
+        ["prune", "--keep=1"],
+    ):
         show(command[0], **timed(program, *command, "--output", output)[0])
+
+
+def commands(folder: Path) -> None:
+    """On an output with two small runs."""
+    config, output = write_panel(folder, Shape(100, 200)), folder / "output"
+    with config.open("a") as file:
+        file.write(ETS_ALONE)
+    for _ in range(2):
+        run(config, output)
+    _time_commands(config, output)
+
+
+def nightly(folder: Path) -> None:
+    """The same, on an output that has had a run on each night of a year."""
+    config, output = write_panel(folder, Shape(100, 200 + 365)), folder / "output"
+    with config.open("a") as file:
+        file.write(ETS_ALONE)
+    history = pd.read_parquet(folder / "sales")
+    for night, day in enumerate(sorted(set(history["date"]))[-365:]):
+        started = time.perf_counter()
+        job = shelfcast.predict if night % 7 else shelfcast.run
+        job(config, history[history["date"] <= day], output=output, quiet=True)
+        if night % 30 == 1:
+            show(f"night {night}, in one process", seconds=time.perf_counter() - started)
+    _time_commands(config, output)
 
 
 @contextmanager
@@ -140,7 +175,7 @@ def executors(folder: Path) -> None:
     show("  the grouped pass", times_as_fast=seconds[0] / seconds[1])
 
 
-CASES = [laptop, commands, ways, families, shapes, arima, executors, default, million]
+CASES = [laptop, commands, nightly, ways, families, shapes, arima, executors, default, million]
 
 if __name__ == "__main__":
     for case in [globals()[name] for name in sys.argv[1:]] or CASES:

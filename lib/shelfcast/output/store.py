@@ -141,12 +141,12 @@ class Store:
     def write_run(self, table: str, frames: DataFrame | list[DataFrame], run_id: str) -> None:
         """Add a run's rows, whole or in slices. The table gains any column that it lacks."""
         for frame in each_frame(frames):
-            self._add(table, _marked(frame, run_id))
+            self._add(table, _marked(frame, run_id), run_id)
 
-    def _add(self, table: str, frame: DataFrame) -> None:
+    def _add(self, table: str, frame: DataFrame, run_id: str) -> None:
         with self._naming_disk_faults(), self._turn(table):
             frame, merging = self._with_room(table, frame)
-            retrying(lambda: self._write(table, frame, "append", merging, "run_id"))
+            retrying(lambda: self._write(table, frame, "append", merging, run_id))
 
     def write_rows(
         self, table: str, rows: Iterable[Mapping[str, Any]], schema: pa.Schema, run_id: str
@@ -167,7 +167,7 @@ class Store:
         options = {"replaceWhere": f"run_id = '{run_id}'"}
         with self._naming_disk_faults(), self._turn(table):
             frame, merging = self._with_room(table, frame)
-            retrying(lambda: self._write(table, frame, "overwrite", options | merging, "run_id"))
+            retrying(lambda: self._write(table, frame, "overwrite", options | merging, run_id))
 
     def _with_room(self, table: str, rows: DataFrame) -> tuple[DataFrame, dict[str, str]]:
         """The rows and the writer's options, such that the table takes any new columns."""
@@ -226,11 +226,14 @@ class Store:
         yield
 
     def _write(
-        self, table: str, frame: DataFrame, mode: str, options: dict[str, str], *partition: str
+        self, table: str, frame: DataFrame, mode: str, options: dict[str, str], run_id: str = ""
     ) -> None:
-        options = options | _properties(frame)
-        writer = frame.write.format("delta").mode(mode).options(**options)
-        self._save(writer.partitionBy(*partition) if partition else writer, table)
+        """One commit. With a `run_id`, the rows are that run's, and the table is partitioned."""
+        if run_id and mode == "append" and delta.can_append_as_zstd(frame, self.address(table)):
+            delta.append_as_zstd(frame, self.address(table), run_id)
+            return
+        writer = frame.write.format("delta").mode(mode).options(**options, **_properties(frame))
+        self._save(writer.partitionBy("run_id") if run_id else writer, table)
 
 
 def _marked(frame: DataFrame, run_id: str) -> DataFrame:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
 from shelfcast.session.differences import file_uri
+from shelfcast.session.filesystem import locate
 from shelfcast.session.locations import is_remote, local_path
 from shelfcast.session.sail import is_sail, scratch_folder
 
@@ -86,6 +89,37 @@ def make_room(frame: DataFrame, location: str, new: bool, properties: dict[str, 
         for field in StructType.fromJson(_schema(location))
     ]
     return frame.select(columns)
+
+
+def can_append_as_zstd(frame: DataFrame, location: str) -> bool:
+    """Whether this is Sail, and the table takes the frame's columns just as they are."""
+    if not is_sail(frame.sparkSession):
+        return False
+    table = _table(location)
+    held = StructType.fromJson(json.loads(table.schema().to_json()))
+    is_mapped = COLUMN_MAPPING.keys() & table.metadata().configuration.keys()
+    return not is_mapped and held.simpleString() == frame.schema.simpleString()
+
+
+def append_as_zstd(frame: DataFrame, location: str, run_id: str) -> None:
+    """Sail writes a run's data files, and `deltalake` commits them to the table.
+
+    Sail's own Delta writer knows only Snappy, whose files are half as large again.
+    """
+    from deltalake.transaction import AddAction
+
+    plain_id = re.sub(r"[^\w.-]", "_", run_id)
+    folder = f"run_id={plain_id}/{uuid.uuid4().hex}"
+    writer = frame.drop("run_id").write.options(compression="zstd(3)", skipArrowMetadata=True)
+    writer.parquet(f"{delta_path(frame.sparkSession, location)}/{folder}")
+    files, path = locate(f"{location}/{folder}")
+    now = int(1000 * time.time())
+    added = [
+        AddAction(f"{folder}/{Path(name).name}", file["size"], {"run_id": run_id}, now, True, "{}")
+        for name, file in files.find(path, detail=True).items()
+    ]
+    table = _table(location)
+    table.create_write_transaction(added, "append", table.schema(), partition_by="run_id")
 
 
 def _schema(location: str) -> dict[str, Any]:
