@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,6 +27,7 @@ from shelfcast.progress import Progress
 from shelfcast.session.arrow import to_arrow
 
 ROOT = Path(__file__).parents[1]
+SHELFCAST = [sys.executable, "-c", "from shelfcast.cli import app; app()"]
 WEEK = np.array([0.8, 0.8, 0.9, 1.0, 1.2, 1.5, 0.8])
 
 

@@ -18,13 +18,17 @@ ETS_ALONE = "models: [ets]\nbacktest: {folds: 0}\n"
 WEEKLY = 156, "W-MON", 13
 
 
+def _stages(summary: dict) -> dict[str, float]:
+    return {stage: round(seconds, 1) for stage, seconds in summary["seconds"].items()}
+
+
 def _ours(name: str, config: Path, *settings: str, output: Path | None = None, **how: str) -> dict:
     output = output or Path(mkdtemp(dir=config.parent))
     costs, summary = run(config, output, *settings, **how)
     stored = sum(file.stat().st_size for file in output.rglob("*.parquet"))
     costs |= {"tables": len([*output.glob("*/_delta_log")]), "tables_mb": stored / 1e6}
     costs["report_mb"] = Path(summary["report"]).stat().st_size / 1e6
-    show(name, **costs, stages={k: round(seconds, 1) for k, seconds in summary["seconds"].items()})
+    show(name, **costs, stages=_stages(summary))
     return costs | summary["seconds"]
 
 
@@ -142,9 +146,10 @@ def nightly(folder: Path) -> None:
     for night, day in enumerate(sorted(set(history["date"]))[-365:]):
         started = time.perf_counter()
         job = shelfcast.predict if night % 7 else shelfcast.run
-        job(config, history[history["date"] <= day], output=output, quiet=True)
+        result = job(config, history[history["date"] <= day], output=output, quiet=True)
         if night % 30 == 1:
-            show(f"night {night}, in one process", seconds=time.perf_counter() - started)
+            seconds, stages = time.perf_counter() - started, _stages(result.summary)
+            show(f"night {night}, in one process", seconds=seconds, stages=stages)
     _time_commands(config, output)
 
 

@@ -158,6 +158,14 @@ def test_neither_a_name_nor_an_accident_makes_a_total(seen):
     assert not seen(steady).verdicts
 
 
+def test_an_item_that_matches_the_others_sum_on_the_last_day_is_no_total(seen):
+    history = sales(1, 5).replace({"i4": "Colgate Total"})
+    last = history[history["date"] == history["date"].max()]
+    history.loc[last.index[-1], "units"] = last["units"][:-1].sum()
+    history.loc[last.index[-1] - 30, "units"] = 0
+    assert not seen(history).verdicts
+
+
 @pytest.mark.parametrize("spelling", ["café nord", "Café  Nord\u00a0", "Cafe\u0301Nord"])
 def test_a_respelt_key_is_one_series_under_its_latest_usual_spelling(seen, spelling):
     history = SALES.replace({"s0": "Café Nord"})

@@ -43,6 +43,7 @@ FORMS = {
     "quoted with Windows line ends": text(quoting=1, lineterminator="\r\n").encode(),
     "title rows": ('Sales report\n"By store, daily",,,\n\n' + text()).encode(),
     "spaces after commas": text(quoting=1).replace('","', '", "').encode(),
+    "total lines": (text() + "Nord Total,,,45\nGrand Total,,,99\n,,TOTAL,99\n").encode(),
     "separator hint": ("sep=;\n" + text(sep=";", quoting=1)).encode(),
     "odd headers": text(header=[" Store", "ITEM ", "Date", " Units "]).encode(),
     "line breaks": text(clean().assign(note="two\nlines, here")).encode(),
@@ -153,7 +154,7 @@ def test_expressions_see_numbers_and_dates_not_text(spark, tmp_path):
             "'units' has 2 values that cannot be read as a number, such as '12 pcs'",
         ),
         (text().replace("1007.5", "1,007"), {}, "2 lines with more or fewer fields"),
-        (text() + "Total,,,99\n", {}, "1 row with no value in column 'date'"),
+        (text() + "Nord,Colgate Total,,99\n", {}, "1 row with no value in column 'date'"),
         (
             text().replace("2024-01-05", "2205-01-05", 1),
             {},

@@ -1,7 +1,6 @@
 import html
 import re
 import subprocess
-import sys
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -13,7 +12,7 @@ import pytest
 import shelfcast
 from shelfcast.explorer.server import application
 from shelfcast.output.store import open_store
-from support import clean_environment, config, delta, kill, quick, sales
+from support import SHELFCAST, clean_environment, config, delta, kill, quick, sales
 
 SECRET = "a-secret-for-the-tests"
 HOSTILE = "<script>document.title='run'</script>&"
@@ -154,7 +153,7 @@ def test_odd_runs_have_a_first_screen(spark, tmp_path, settings, history, expect
 @pytest.mark.sail
 def test_by_mouse_and_by_keyboard(output, browser_page):
     page, faults, requests = browser_page
-    command = [sys.executable, "-c", "from shelfcast.cli import app; app()", "serve", "--port", "0"]
+    command = [*SHELFCAST, "serve", "--port", "0"]
     server = psutil.Popen(
         [*command, "-o", output], stdout=subprocess.PIPE, text=True, env=clean_environment()
     )

@@ -15,6 +15,7 @@ from contextlib import suppress
 import psutil
 import pytest
 import yaml
+from pyarrow.parquet import read_metadata
 
 import shelfcast
 from shelfcast.errors import SetupError
@@ -220,7 +221,7 @@ def test_of_two_runs_at_once_one_whole_run_is_live(spark, tmp_path, monkeypatch)
 
 def test_prune_vacuums_old_files_and_no_others(spark, output):
     shelfcast.run(SETTINGS, sales(), output=output, spark=spark, run_id="night:1+a=b")
-    (kept,) = {path.parent for path in (output / "archive").glob("run_id=night*/*.parquet")}
+    (kept,) = {path.parent for path in (output / "archive").glob("run_id=night*/**/*.parquet")}
     (orphan := kept / "part-of-a-killed-write.parquet").touch()
     fortnight_ago = time.time() - 14 * 86400
     for path in output.rglob("*.parquet"):
@@ -289,3 +290,18 @@ def test_rollback_passes_over_a_run_that_was_rolled_back(spark, output):
 def test_only_the_latest_days_do_not_replace_a_whole_history(spark, output):
     with pytest.raises(shelfcast.InputError, match="only 3 days, where it had 84"):
         shelfcast.run(SETTINGS, sales(days=3, start="2024-03-25"), output=output, spark=spark)
+
+
+@pytest.mark.sail
+def test_a_runs_files_are_zstd_and_outlast_a_checkpoint(spark, tmp_path):
+    store, rows = open_store(spark, tmp_path), spark.range(5)
+    run_ids = [f"night:{number}" for number in range(22)]
+    for run_id in run_ids:
+        store.write_run("archive", rows, run_id)
+    store.delete_runs("archive", run_ids[:2])
+    expected = dict.fromkeys(run_ids[2:], 10)
+    assert delta(tmp_path, "archive").groupby("run_id")["id"].sum().to_dict() == expected
+    assert dict(store.read("archive").groupBy("run_id").sum("id").collect()) == expected
+    assert list(tmp_path.glob("archive/_delta_log/*.checkpoint.parquet"))
+    files = [read_metadata(path) for path in tmp_path.glob("archive/run_id=*/*/*")]
+    assert {file.row_group(0).column(0).compression for file in files} == {"ZSTD"}

@@ -112,12 +112,8 @@ def test_a_submitted_job_survives_a_lost_executor_and_equals_local_mode(
     assert_frame_equal(found, expected, atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout_it_runs_the_demo_and_serves_it(archive, source, tmp_path):
-    if source == "git" and not (ROOT / ".git").exists():
-        pytest.skip("this is no git checkout")
-    (wheel,) = archive.parent.glob("*.whl")
-    address = wheel.as_uri() if source == "wheel" else f"git+file://localhost{ROOT}"
+def installed(address, tmp_path):
+    """Installs it in a new environment, and returns a way to start its commands with no Java."""
     subprocess.run(["python", "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     install = 'source scripts/setup; uv pip install --python "$1" -c "$pins" "$2"'
     arguments = [tmp_path / "env", f"shelfcast[local] @ {address}"]
@@ -133,6 +129,20 @@ def test_installed_outside_the_checkout_it_runs_the_demo_and_serves_it(archive, 
             text=True,
         )
 
+    return start
+
+
+def test_installed_from_git_it_has_its_command_and_its_templates(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    start = installed(f"git+file://localhost{ROOT}", tmp_path)
+    assert "holt_winters" in start("models").communicate()[0]
+    assert list(tmp_path.glob("env/lib/*/site-packages/shelfcast/report/templates/report.html"))
+
+
+def test_installed_from_the_wheel_it_runs_the_demo_and_serves_it(archive, tmp_path):
+    (wheel,) = archive.parent.glob("*.whl")
+    start = installed(wheel.as_uri(), tmp_path)
     demo = start("demo")
     lines = demo.communicate()[0].splitlines()
     assert demo.returncode == 0 and len(lines) <= 60, lines

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from shelfcast.session.jars import delta_jars
-from shelfcast.session.spark import DELTA
-from support import ROOT, clean_environment, delta, free_port
+from support import ROOT, clean_environment, delta
 
 CLIENT = """
 import sys
@@ -47,33 +46,12 @@ assert spark.range(1).count() == 1
 
 
 @pytest.mark.full
-def test_every_kind_of_model_runs_over_connect_into_a_catalog(start, tmp_path):
-    port = free_port()
-    settings = DELTA | {
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": port,
+def test_every_kind_of_model_runs_over_connect_into_a_catalog(start_connect, tmp_path):
+    settings = {
         "spark.driver.extraClassPath": delta_jars() / "*",
         "spark.sql.warehouse.dir": tmp_path,
-        "spark.sql.shuffle.partitions": 2,
-        "spark.ui.enabled": "false",
     }
-    options = [part for key, value in settings.items() for part in ("--conf", f"{key}={value}")]
-    server = [
-        "--class",
-        "org.apache.spark.sql.connect.service.SparkConnectServer",
-        "spark-internal",
-    ]
-    start(
-        "connect",
-        "spark-submit",
-        "--master",
-        "local[2]",
-        *options,
-        *server,
-        port=port,
-        PYSPARK_PYTHON=sys.executable,
-    )
-    client = [sys.executable, "-c", CLIENT, f"sc://127.0.0.1:{port}"]
+    client = [sys.executable, "-c", CLIENT, start_connect(settings, PYSPARK_PYTHON=sys.executable)]
     subprocess.run(
         client, cwd=tmp_path, env=clean_environment(PYTHONPATH=str(ROOT / "tests")), check=True
     )

@@ -2,15 +2,13 @@
 
 import json
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 import yaml
 
 from shelfcast.session.jars import Artifact
-from shelfcast.session.spark import DELTA
-from support import ROOT, clean_environment, delta, free_port, ordered, quick, sales
+from support import ROOT, SHELFCAST, clean_environment, delta, ordered, quick, sales
 
 pytestmark = pytest.mark.full
 
@@ -32,7 +30,6 @@ SET_UP = f"""
     source "{ROOT}/scripts/setup"
 """
 IN_OLDEST = ["bash", "-c", SET_UP + 'exec "$@"', "bash"]
-IN_NEWEST = [sys.executable, "-c", "from shelfcast.cli import app; app()"]
 
 
 def printed(*command, **variables):
@@ -55,27 +52,14 @@ def test_the_core_tests_pass():
 
 
 @pytest.fixture
-def connect_server(start, tmp_path):
+def connect_server(start_connect, tmp_path):
     """Spark 3.5 has Connect in a JAR of its own."""
     connect = tmp_path / "connect.jar"
     connect.write_bytes(Artifact("org.apache.spark", "spark-connect_2.12", "3.5.4").download("jar"))
     find = "from shelfcast.session.jars import delta_jars; print(delta_jars() / '*')"
-    port = free_port()
-    settings = DELTA | {
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": port,
-        "spark.driver.extraClassPath": printed(*IN_OLDEST, "python", "-c", find, **OLDEST),
-        "spark.sql.shuffle.partitions": 2,
-        "spark.jars": connect,
-        "spark.ui.enabled": "false",
-    }
-    options = [f"--conf={key}={value}" for key, value in settings.items()]
-    options += [
-        "--master=local[2]",
-        "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
-    ]
-    start("connect", *IN_OLDEST, "spark-submit", *options, "spark-internal", port=port, **OLDEST)
-    return f"sc://127.0.0.1:{port}"
+    jars = printed(*IN_OLDEST, "python", "-c", find, **OLDEST)
+    settings = {"spark.driver.extraClassPath": jars, "spark.jars": connect}
+    return start_connect(settings, IN_OLDEST, **OLDEST)
 
 
 def test_an_output_goes_from_spark_4_to_connect_on_3_5_and_on_to_sail(connect_server, tmp_path):
@@ -91,13 +75,13 @@ def test_an_output_goes_from_spark_4_to_connect_on_3_5_and_on_to_sail(connect_se
     def live():
         return ordered(delta(output, "forecasts"))["p90"].to_numpy()
 
-    printed(*IN_NEWEST, "run", *common, "--engine", "spark")
+    printed(*SHELFCAST, "run", *common, "--engine", "spark")
     on_4 = live()
     remote = OLDEST | {"SPARK_REMOTE": connect_server}
     summary = json.loads(printed(*IN_OLDEST, "shelfcast", "predict", *common, **remote))
     assert summary["outcome"] == "published" and not summary["warnings"]
     assert np.allclose(live(), on_4)
-    printed(*IN_NEWEST, "predict", *common, "--engine", "sail")
+    printed(*SHELFCAST, "predict", *common, "--engine", "sail")
     assert np.allclose(live(), on_4)
     by_run = delta(output, "orders").pivot(index=["store", "item"], columns="run_id")["order"]
     assert by_run.shape == (6, 3) and (by_run.nunique(axis=1) == 1).all()

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import shelfcast
 from shelfcast.output.schemas import RUN_TABLES
-from support import ROOT, clean_environment, config, delta, sales
+from support import ROOT, SHELFCAST, clean_environment, config, delta, sales
 
 pytestmark = [pytest.mark.classic, pytest.mark.core]
 
@@ -24,8 +23,7 @@ UNTIMED = sorted({"forecasts", *RUN_TABLES} - TIMED - {"distributions"})
 
 
 def on_sail(*arguments):
-    program = [sys.executable, "-c", "from shelfcast.cli import app; app()"]
-    command = [*program, *map(str, arguments), "--engine", "sail"]
+    command = [*SHELFCAST, *map(str, arguments), "--engine", "sail"]
     subprocess.run(command, check=True, cwd=ROOT, env=clean_environment())
 
 

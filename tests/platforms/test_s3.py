@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 
 import psutil
@@ -11,10 +10,9 @@ import s3fs
 import yaml
 from deltalake import DeltaTable
 
-from support import ROOT, clean_environment, free_port, kill, quick, sales
+from support import ROOT, SHELFCAST, clean_environment, free_port, kill, quick, sales
 
 pytestmark = pytest.mark.full
-SHELFCAST = [sys.executable, "-c", "from shelfcast.cli import app; app()"]
 SCHEMES = {"sail": "s3", "spark": "s3a"}
 
 

@@ -13,9 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import shelfcast
 from shelfcast.session import choice, differences, sail
-from support import clean_environment, config, delta, kill, ordered, quick, sales
-
-COMMAND = [sys.executable, "-c", "from shelfcast.cli import app; app()"]
+from support import SHELFCAST, clean_environment, config, delta, kill, ordered, quick, sales
 
 
 @pytest.fixture
@@ -67,7 +65,7 @@ def test_a_second_client_cannot_reach_a_run(tmp_path):
     sales().to_csv(tmp_path / "sales.csv", index=False)
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config(history="sales.csv")))
     environment = clean_environment(JAVA_HOME="/nowhere")
-    run = psutil.Popen([*COMMAND, "run", "config.yaml"], cwd=tmp_path, env=environment)
+    run = psutil.Popen([*SHELFCAST, "run", "config.yaml"], cwd=tmp_path, env=environment)
     try:
         while not (tmp_path / "shelfcast-output").exists():
             assert run.poll() is None

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import shelfcast
 from shelfcast.cli import app
-from shelfcast.cli.reference import json_schema
+from shelfcast.cli.descriptions import json_schema
 from shelfcast.starter.guess import guess
 from support import ROOT, config, sales
 

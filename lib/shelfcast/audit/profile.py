@@ -14,7 +14,16 @@ from shelfcast.models.task import Task
 FINGERPRINTS = [f"fingerprint_{i}" for i in range(8)]
 """Each sums every eighth period under random signs. A total's are the sums of its members'."""
 
-_OF_SALES = ("size", "last_size", "selling", "same_as_before", "identical", "differing", "largest")
+_OF_SALES = (
+    "size",
+    "last_size",
+    "size_before",
+    "selling",
+    "same_as_before",
+    "identical",
+    "differing",
+    "largest",
+)
 _OF_PLAN = ("planned", "last_step", "lowest_planned", "highest_planned")
 _OF_KNOWN = ("low", "high", "rows", "zeros", "blanks", "sold", "sold_at_zero", "sold_at_blank")
 
@@ -51,6 +60,7 @@ def _of_sales(block: Block) -> dict[str, np.ndarray]:
     sold, once = y != 0, y / copies.clip(1)
     return fingerprints(block) | {
         "last_size": np.abs(block.past("y")[:, -1]),
+        "size_before": np.abs(y[:, -2:-1]).sum(axis=1),
         "largest": _largest_but_for_peaks(y),
         "selling": sold.sum(axis=1),
         "same_as_before": _same_as_last_sale(once, sold),

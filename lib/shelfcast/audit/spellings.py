@@ -1,4 +1,4 @@
-"""Keys that are respelt in some rows: in case, in spacing or in Unicode form."""
+"""Keys that are respelt in some rows: in case, spacing or Unicode form, or as `10.0` for `10`."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -25,7 +25,9 @@ def plain(name: str) -> str:
     if not name.isascii():
         letters = unicodedata.normalize("NFKC", name)
         name = "".join(each for each in letters if unicodedata.category(each) != "Cf")
-    return "".join(name.split()).casefold()
+    name = "".join(name.split()).casefold()
+    whole = name.removesuffix(".0")
+    return whole if whole.isdigit() else name
 
 
 def respellings(

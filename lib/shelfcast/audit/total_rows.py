@@ -50,13 +50,15 @@ def _adding_up(series: DataFrame, given: Input, columns: tuple[str, ...]) -> Dat
     varying = [key for key in given.key_columns if key not in columns]
     named = F.concat_ws(" ", *(F.col(key).cast("string") for key in varying)).rlike(_TOTAL_WORDS)
     facts = F.struct("size", "series", "selling", *FINGERPRINTS)
-    summed = ["size", "last_size", *FINGERPRINTS]
+    summed = ["size", "last_size", "size_before", *FINGERPRINTS]
     members = series.withColumns({"group": code(columns), "named": named})
     groups = members.groupBy("group").agg(
         F.count("*").alias("members"),
         F.max(facts).alias("largest"),
         F.min(facts).alias("smallest"),
         F.collect_list(F.when(F.col("named"), F.col("series"))).alias("named"),
+        F.max("selling").alias("selling"),
+        F.max(F.when(F.col("named"), F.col("selling"))).alias("named_selling"),
         *(F.sum(name).alias(name) for name in summed),
         *(F.sum(F.when(F.col("named"), F.col(name))).alias(f"named_{name}") for name in summed),
     )
@@ -66,16 +68,28 @@ def _adding_up(series: DataFrame, given: Input, columns: tuple[str, ...]) -> Dat
         misses = (F.abs(F.col(f"{prefix}{name}") / share - F.col(name)) for name in FINGERPRINTS)
         return sum(((miss >= limit).cast("int") for miss in misses), F.lit(0)) <= _SPOILT
 
-    last = F.col("named_last_size")
-    lately = (last >= _FEWEST_UNITS) & (F.abs(2 * last - F.col("last_size")) < 1e-6 * last)
     # Subtotals are half of a group, or with its total two thirds.
-    by_name = (
-        make_up("named_", 1 / 2) | make_up("named_", 2 / 3) | (lately & (F.col("members") > 4))
-    )
+    by_name = make_up("named_", 1 / 2) | make_up("named_", 2 / 3) | _only_lately()
     totals = F.when(by_name, F.array_compact("named"))
     totals = totals.when(make_up("largest.", 1 / 2), F.array("largest.series"))
     chosen = groups.select("members", "largest", "smallest", totals.alias("totals"))
     return chosen.where(F.col("totals").isNotNull())
+
+
+def _only_lately() -> Column:
+    """Whether the named series are totals that the earlier rows lack.
+
+    An item such as Colgate Total may match the others' sum in one period by chance.
+    """
+
+    def make_half(size: str) -> Column:
+        named = F.col(f"named_{size}")
+        return F.abs(2 * named - F.col(size)) <= 1e-6 * named
+
+    enough = (F.col("named_last_size") >= _FEWEST_UNITS) & (F.col("members") > 4)
+    began_later = F.col("named_selling") < F.col("selling")
+    no_accident = (F.col("named_selling") == 1) | make_half("size_before")
+    return enough & began_later & make_half("last_size") & no_accident
 
 
 def _is_total(group: Row) -> bool:

@@ -2,7 +2,8 @@
 
 import sys
 
-from shelfcast.cli import forecasting, outputs, planning, settings  # noqa: F401 (they add commands)
+# Each of these modules adds its commands to the app, in the order that `--help` lists them.
+from shelfcast.cli import forecasting, outputs, planning, reference  # noqa: F401
 from shelfcast.cli.shared import app
 
 

@@ -16,7 +16,7 @@ from shelfcast.cli.shared import (
     Force,
     NewRun,
     Output,
-    Overrides,
+    Settings,
     app,
     reporting,
 )
@@ -63,7 +63,7 @@ def init(
 @app.command(epilog="Example: shelfcast check config.yaml")
 def check(
     config: ConfigPath,
-    overrides: Overrides = None,
+    settings: Settings = None,
     as_of: AsOf = None,
     as_json: AsJson = False,
     engine: Engine = None,
@@ -73,7 +73,7 @@ def check(
         from shelfcast import api
         from shelfcast.report.summary import check_text
 
-        seen = api.check(api.load(config, overrides or ()), as_of=as_of)
+        seen = api.check(api.load(config, settings or ()), as_of=as_of)
         print(json.dumps(seen) if as_json else check_text(seen))
         if seen["faults"]:
             raise InputError("\n  ".join(["A run would not be published:", *seen["faults"]]))
@@ -83,7 +83,7 @@ def check(
 def run(
     config: ConfigPath,
     output: Output = DEFAULT_OUTPUT,
-    overrides: Overrides = None,
+    settings: Settings = None,
     run_id: NewRun = None,
     as_of: AsOf = None,
     force: Force = False,
@@ -94,7 +94,7 @@ def run(
     with reporting():
         from shelfcast import api
 
-        checked = api.load(config, overrides or ())
+        checked = api.load(config, settings or ())
         result = api.run(checked, output=output, run_id=run_id, as_of=as_of, force=force)
         print(json.dumps(result.summary) if as_json else f"\n{result!r}")
 
@@ -103,7 +103,7 @@ def run(
 def predict(
     config: ConfigPath,
     output: Output = DEFAULT_OUTPUT,
-    overrides: Overrides = None,
+    settings: Settings = None,
     run_id: NewRun = None,
     as_of: AsOf = None,
     force: Force = False,
@@ -114,7 +114,7 @@ def predict(
     with reporting():
         from shelfcast import api
 
-        checked = api.load(config, overrides or ())
+        checked = api.load(config, settings or ())
         result = api.predict(checked, output=output, run_id=run_id, as_of=as_of, force=force)
         print(json.dumps(result.summary) if as_json else f"\n{result!r}")
 
@@ -123,7 +123,7 @@ def predict(
 def backtest(
     config: ConfigPath,
     output: Output = DEFAULT_OUTPUT,
-    overrides: Overrides = None,
+    settings: Settings = None,
     as_of: AsOf = None,
     as_json: AsJson = False,
     engine: Engine = None,
@@ -132,7 +132,7 @@ def backtest(
     with reporting():
         from shelfcast import api
 
-        checked = api.load(config, overrides or ())
+        checked = api.load(config, settings or ())
         result = api.run(checked, output=output, as_of=as_of, publish=False)
         print(json.dumps(result.summary) if as_json else f"\n{result!r}")
 
@@ -141,13 +141,11 @@ def backtest(
 def features(
     config: ConfigPath,
     output: Output = DEFAULT_OUTPUT,
-    overrides: Overrides = None,
+    settings: Settings = None,
     engine: Engine = None,
 ) -> None:
     """Write only the features table."""
     with reporting():
         from shelfcast import api
 
-        print(
-            f"Run {api.write_features(api.load(config, overrides or ()), output)} wrote features."
-        )
+        print(f"Run {api.write_features(api.load(config, settings or ()), output)} wrote features.")

@@ -13,8 +13,8 @@ from shelfcast.cli.shared import (
     ConfigPath,
     Engine,
     Output,
-    Overrides,
     Overwrite,
+    Settings,
     WhichRun,
     app,
     check_target,
@@ -67,7 +67,7 @@ def prune(
 def score(
     config: ConfigPath,
     output: Output = DEFAULT_OUTPUT,
-    overrides: Overrides = None,
+    settings: Settings = None,
     as_json: AsJson = False,
     engine: Engine = None,
 ) -> None:
@@ -76,7 +76,7 @@ def score(
         from shelfcast import api
         from shelfcast.report.summary import scorecard_text
 
-        rows = api.score(api.load(config, overrides or ()), output)
+        rows = api.score(api.load(config, settings or ()), output)
         print(json.dumps(rows) if as_json else scorecard_text(rows))
 
 

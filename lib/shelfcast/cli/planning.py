@@ -14,8 +14,8 @@ from shelfcast.cli.shared import (
     ConfigPath,
     Engine,
     Output,
-    Overrides,
     Overwrite,
+    Settings,
     WhichRun,
     app,
     check_target,
@@ -28,7 +28,7 @@ from shelfcast.cli.shared import (
 def orders(
     config: ConfigPath,
     output: Output = DEFAULT_OUTPUT,
-    overrides: Overrides = None,
+    settings: Settings = None,
     as_json: AsJson = False,
     engine: Engine = None,
 ) -> None:
@@ -37,14 +37,14 @@ def orders(
         from shelfcast import api
         from shelfcast.report.orders import new_orders_text
 
-        summary = api.orders(api.load(config, overrides or ()), output)
+        summary = api.orders(api.load(config, settings or ()), output)
         print(json.dumps(summary) if as_json else new_orders_text(summary))
 
 
 @app.command(epilog="Example: shelfcast replay config.yaml")
 def replay(
     config: ConfigPath,
-    overrides: Overrides = None,
+    settings: Settings = None,
     as_of: AsOf = None,
     as_json: AsJson = False,
     engine: Engine = None,
@@ -54,7 +54,7 @@ def replay(
         from shelfcast import api
         from shelfcast.report.orders import replay_text
 
-        found = api.replay(api.load(config, overrides or ()), as_of=as_of)
+        found = api.replay(api.load(config, settings or ()), as_of=as_of)
         print(json.dumps(found) if as_json else replay_text(found))
 
 
@@ -92,7 +92,7 @@ def what_if(
         Path | None, typer.Option(help="A .csv, .xlsx or .parquet file for every changed period.")
     ] = None,
     force: Overwrite = False,
-    overrides: Overrides = None,
+    settings: Settings = None,
     as_json: AsJson = False,
     engine: Engine = None,
 ) -> None:
@@ -104,7 +104,7 @@ def what_if(
         from shelfcast.output.export import write_file
         from shelfcast.report.answers import comparison_json, comparison_text
 
-        checked = api.load(config, overrides or ())
+        checked = api.load(config, settings or ())
         found = api.what_if(checked, plan, output)
         if save:
             write_file(found.periods, save, "What if")

@@ -1,55 +1,32 @@
-"""Descriptions of the models and the config, taken from the code."""
+"""The commands that describe the models and the config."""
 
-import textwrap
-from typing import Any
+import json
+from typing import Annotated
 
-from shelfcast.config import Config
-from shelfcast.config.described import settings
-from shelfcast.errors import InputError, suggest
-from shelfcast.models.registry import MODELS
+import typer
 
-
-def models_text(only: str | None = None) -> str:
-    """Every model with its settings' names, or one model with what each of them means."""
-    if only and only not in MODELS:
-        raise InputError(f"There is no model '{only}'. {suggest(only, MODELS)}")
-    lines = []
-    for name in [only] if only else MODELS:
-        lines.append(f"{name:16}{MODELS[name].__doc__}")
-        rows = [
-            (f"{key}={default}" if default else key, said)
-            for key, default, said in settings(MODELS[name])
-        ]
-        if only:
-            lines += [f"  {key:24}{said}".rstrip() for key, said in rows]
-        else:
-            listed = ", ".join(key for key, _ in rows)
-            lines += textwrap.wrap(listed, 100, initial_indent=" " * 18, subsequent_indent=" " * 18)
-    if not only:
-        lines.append(
-            "\nAny statsforecast class also works by name, such as AutoCES, with its arguments."
-        )
-    return "\n".join(lines)
+from shelfcast.cli.shared import (
+    Engine,
+    app,
+    reporting,
+)
 
 
-def json_schema() -> dict[str, Any]:
-    """With the short forms: one value for a list of one, and a name for a model or a country."""
+@app.command(epilog="Example: shelfcast models xgboost")
+def models(
+    name: Annotated[str | None, typer.Argument(help="Only this model.")] = None,
+    engine: Engine = None,
+) -> None:
+    """List the models and their settings."""
+    with reporting():
+        from shelfcast.cli.descriptions import models_text
 
-    def loosened(part: Any) -> Any:
-        if isinstance(part, list):
-            return [loosened(each) for each in part]
-        if not isinstance(part, dict):
-            return part
-        part = {key: loosened(value) for key, value in part.items()}
-        notes = {key: part[key] for key in ("description", "default") if key in part}
-        if part.get("type") == "array":
-            return notes | {
-                "anyOf": [{k: v for k, v in part.items() if k not in notes}, part["items"]]
-            }
-        if part.get("title") in ("ModelSpec", "Holidays") and "properties" in part:
-            return {"anyOf": [part, {"type": "string"}]}
-        return part
+        print(models_text(name))
 
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | loosened(
-        Config.model_json_schema()
-    )
+
+@app.command(epilog="Example: shelfcast schema > config.schema.json")
+def schema(engine: Engine = None) -> None:
+    """Print the config's JSON Schema, for editors."""
+    from shelfcast.cli.descriptions import json_schema
+
+    print(json.dumps(json_schema(), indent=2))

@@ -30,7 +30,7 @@ TABLE_FILES = (".csv", ".xlsx", ".parquet")
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")]
 Output = Annotated[str, typer.Option("--output", "-o", help="A folder, a URI or catalog.schema.")]
-Overrides = Annotated[
+Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override the config, as in horizon=14."),
 ]

@@ -43,7 +43,10 @@ def load(config: ConfigLike, overrides: Iterable[str] = ()) -> Config:
     for override in overrides:
         if not (match := re.fullmatch(r"([\w.]+)=(.*)", override, re.DOTALL)):
             raise InputError(f"--set takes key=value, such as horizon=14, not '{override}'.")
-        given = _with(given, match[1].split("."), _parse(match[2], f"--set {match[1]}"))
+        key, text = match.groups()
+        # No YAML value starts as a date format does.
+        value = text if text.startswith("%") else _parse(text, f"--set {key}")
+        given = _with(given, key.split("."), value)
     return _anchored(Config.parse(_plain(given), where), folder)
 
 

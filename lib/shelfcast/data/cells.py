@@ -21,10 +21,11 @@ from shelfcast.session.arrow import from_arrow
 
 # A `flag` is a number or a word such as yes. `any` and `operand` stay text unless they look like
 # flags; an operand of the user's SQL must do so in every row. A `factor` is a number with no sign
-# or percent, since "+20%" could mean 1.2 or 0.2.
-Kind = Literal["time", "number", "factor", "flag", "any", "operand"]
+# or percent, since "+20%" could mean 1.2 or 0.2. A `price` is a number with no percent.
+Kind = Literal["time", "number", "price", "factor", "flag", "any", "operand"]
 
 _OFFSET = "offset"
+_ONLY_NUMBERS = ("number", "price", "factor")
 
 
 def typed(
@@ -47,11 +48,8 @@ def typed(
     }
     marks = numbers.decimal_marks(numeric, given.decimal, separator)
     for name, mark in marks.items():
-        numbers.refuse_unreadable(
-            name, shapes[name], mark, flags=kinds[name] not in ("number", "factor")
-        )
-        if kinds[name] == "factor":
-            _refuse_percents(name, shapes[name])
+        numbers.refuse_unreadable(name, shapes[name], mark, flags=kinds[name] not in _ONLY_NUMBERS)
+        _refuse_percents(name, kinds[name], shapes[name])
     if marks:
         frame = _with_numbers(frame, marks, shapes)
     for name in (name for name, kind in kinds.items() if kind == "time"):
@@ -62,20 +60,21 @@ def typed(
     return frame
 
 
-def _refuse_percents(name: str, shapes: Sequence[Shape]) -> None:
+def _refuse_percents(name: str, kind: Kind, shapes: Sequence[Shape]) -> None:
     for shape in shapes:
-        if "%" in shape.shape or shape.shape.startswith("+"):
-            raise InputError(
-                f"Column '{name}' has '{shape.example}'. Write what to multiply by: 1.2 for a "
-                "fifth more, and 0.8 for a fifth less."
-            )
+        is_percent, found = "%" in shape.shape, f"Column '{name}' has '{shape.example}'."
+        if kind == "factor" and (is_percent or shape.shape.startswith("+")):
+            advice = "Write what to multiply by: 1.2 for a fifth more, and 0.8 for a fifth less."
+            raise InputError(f"{found} {advice}")
+        if kind == "price" and is_percent:
+            raise InputError(f"{found} Write the price itself, not a percent.")
 
 
 def _is_numeric(kind: Kind, shapes: Sequence[Shape]) -> bool:
     if kind == "operand":
         numeric = all(s.shape in numbers.BLANKS or numbers.marks(s.shape) for s in shapes)
         return numeric and numbers.looks_numeric(shapes)
-    return kind in ("number", "factor", "flag") or (kind == "any" and numbers.looks_numeric(shapes))
+    return kind in (*_ONLY_NUMBERS, "flag") or (kind == "any" and numbers.looks_numeric(shapes))
 
 
 def _survey(frame: DataFrame, kinds: Mapping[str, Kind]) -> tuple[dict[str, list[Shape]], set[str]]:

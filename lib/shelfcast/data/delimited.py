@@ -126,10 +126,7 @@ def _read(
 ) -> Iterator[pa.RecordBatch]:
     for batch in files:
         for file in batch.to_pylist():
-            with _open(file) as bytes_of:
-                is_empty = not bytes_of.read(1)
-            if not is_empty:
-                yield from _read_file(file, encoding, separator, fields)
+            yield from _read_file(file, encoding, separator, fields)
 
 
 def _read_file(
@@ -143,6 +140,9 @@ def _read_file(
         return "skip"
 
     with _open(source) as file:
+        if not file.read(1):  # Arrow refuses an empty file.
+            return
+        file.seek(0)
         for batch in pyarrow.csv.open_csv(
             codecs.EncodedFile(file, "utf-8", encoding, errors="replace"),
             pyarrow.csv.ReadOptions(

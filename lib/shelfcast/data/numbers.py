@@ -86,5 +86,6 @@ def refuse_unreadable(column: str, shapes: Sequence[Shape], mark: str, flags: bo
         examples = ", ".join(f"'{shape.example}'" for shape in bad[:3])
         raise InputError(
             f"Column '{column}' has {count(sum(shape.rows for shape in bad), 'value')} that cannot "
-            f"be read as a number{' or a flag' if flags else ''}, such as {examples}."
+            f"be read as a number{' or a flag' if flags else ''}, such as {examples}. "
+            "Write 0 for none, and leave what is unknown blank."
         )

@@ -14,7 +14,9 @@ from shelfcast.data.cells import Kind, typed
 from shelfcast.data.frames import Stage, column, folded, try_cast, unstaged, with_columns
 from shelfcast.data.scopes import UNTIL, given_as, scope
 from shelfcast.data.sources import Source, TableLike, open_source, pinned, spark_faults
-from shelfcast.errors import InputError, suggest
+from shelfcast.data.timeline import Timeline
+from shelfcast.data.total_lines import without_total_lines
+from shelfcast.errors import InputError, count, suggest
 
 _LIKE_UNTIL = r"(date[ _]?)?(un?till?|to|end|thru|through)([ _]?date)?"
 
@@ -26,6 +28,10 @@ class Reader:
     stage: Stage
     days: dict[str, int] = field(default_factory=dict)
     """The dates that it has read from text."""
+
+    def beside(self, timeline: Timeline) -> "Reader":
+        """One that reads doubtful dates as those of a run's history were read."""
+        return replace(self, days=dict.fromkeys(timeline.written, 1))
 
     def history(self, table: TableLike) -> Source:
         given = self.given
@@ -77,6 +83,12 @@ class Reader:
         """A table of numbers, and perhaps the time, with its keys typed like those of `series`."""
         kinds: dict[str, Kind] = dict.fromkeys(columns.values(), "number")
         source = self._read(table, role, self.given.key_columns | columns, kinds, optional=())
+        for ours, name in self.given.key_columns.items():
+            if rows := source.frame.where(F.col(ours).isNull()).count():
+                raise InputError(
+                    f"{source.name} has {count(rows, 'row')} with no value in column '{name}'. "
+                    "Fill in the keys on every row."
+                )
         return _typed_like(source, series)
 
     def _read(
@@ -88,7 +100,8 @@ class Reader:
         optional: Collection[str],
     ) -> Source:
         given = self.given
-        kinds = kinds | dict.fromkeys([given.target, *given.prices.values()], "number")
+        kinds = kinds | {given.target: "number"}
+        kinds |= dict.fromkeys(given.prices.values(), "price")
         kinds[given.time] = "time"
         if given.in_stock:
             kinds[given.in_stock] = "flag"
@@ -96,10 +109,12 @@ class Reader:
         source = open_source(self.spark, table, role, list(roles.values()), given)
         if role == "history" and given.wide:
             frame = pinned(source, source.frame.columns, self.stage, given.encoding)
+            frame = without_total_lines(frame, given.keys, given.time)
             frame = reshape.lengthen(frame, given, set(roles.values()))
         else:
             operands = _mentioned(source.frame.columns, [*given.derive.values(), condition or ""])
             frame = pinned(source, [*roles.values(), *operands], self.stage, given.encoding)
+            frame = without_total_lines(frame, given.keys, given.time)
         # A plan lacks the sales that many expressions need, so it need only derive what it uses.
         needed = set(given.derive)
         if role != "history":
@@ -113,6 +128,8 @@ class Reader:
                 hint = suggest(name, [name for name in source.frame.columns if name[:1] != "_"])
                 if role == "plan" and name in given.ahead_columns.values():
                     hint += " If the plan leaves it out on purpose, list it in `input.unplanned`."
+                if name == given.time and role != "history":
+                    hint += f" The {role} must have a row for each period, not a column."
                 raise InputError(f"{source.name} has no column '{name}'. {hint}")
         roles = {ours: name for ours, name in roles.items() if name in frame.columns}
         kinds = {name: kind for name, kind in kinds.items() if name in roles.values()}
@@ -144,7 +161,7 @@ class Reader:
         """Add derived columns and apply the filter, once what they mention has its real type."""
         given = self.given
         operands: dict[str, Kind] = {
-            name: kinds[name] if kinds.get(name) in ("time", "number") else "operand"
+            name: kinds[name] if kinds.get(name) in ("time", "number", "price") else "operand"
             for name in _mentioned(frame.columns, [*given.derive.values(), condition or ""])
             if name not in given.group_columns.values() and kinds.get(name) != "flag"
         }
@@ -175,7 +192,8 @@ def _refuse_misnamed_scopes(source: Source, lacking: list[str], given: Input) ->
     ends = [name for name in source.unused if re.fullmatch(_LIKE_UNTIL, folded(name))]
     if ends and UNTIL in lacking:
         raise InputError(f"{source.name} has a column '{ends[0]}'. Should that be '{UNTIL}'?")
-    for key in (key for key in given.keys if key in lacking):
+    if lacking_keys := [key for key in given.keys if key in lacking]:
+        key = lacking_keys[0]
         raise InputError(
             f"{source.name} has no column '{key}', and has some that are not read: {unused}. "
             f"Rename the right one or, if rows hold for every {key}, add an empty column '{key}'."

@@ -1,6 +1,7 @@
 """The checked history and plan, with each row placed in a period."""
 
 import operator
+import re
 from calendar import FRIDAY
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -22,7 +23,7 @@ from shelfcast.data.frames import union_padded
 from shelfcast.data.plans import is_wide, spelt_out
 from shelfcast.data.predecessors import with_inherited, without_inherited
 from shelfcast.data.read import Reader
-from shelfcast.data.scopes import UNTIL, given_as, lacks_a_key
+from shelfcast.data.scopes import UNTIL, blank_key_notes, given_as, lacks_a_key
 from shelfcast.data.sources import Source, TableLike, spark_faults
 from shelfcast.data.timeline import Start, Timeline, find_clock
 from shelfcast.errors import InputError, count
@@ -67,6 +68,8 @@ def read_sales(
     source = reader.history(history)
     survey = _Survey.of(source, given)
     timeline, stamps, ahead, warnings = _lay_out(survey, config, as_of, start)
+    written = sorted(day for day in reader.days if not re.match(r"\d{4}", day))
+    timeline = replace(timeline, written=tuple(written))
     period = timeline.index(stamps)
     day, days = _days(stamps, timeline) if given.gaps == "unknown" else (None, None)
     # Rows after the last sale can only be a plan. A part period or a backfill's future is not one.
@@ -105,7 +108,8 @@ def with_plan(sales: Sales, reader: Reader, config: Config, plan: TableLike) -> 
 
 
 def _and_planned(sales: Sales, reader: Reader, plan: TableLike) -> Sales:
-    timeline, source = sales.timeline, reader.plan(plan, sales.rows)
+    timeline = sales.timeline
+    source = reader.beside(timeline).plan(plan, sales.rows)
     planned, past, notes = planned_rows(source, sales.rows, reader, timeline)
     return replace(
         sales,
@@ -137,6 +141,7 @@ def planned_rows(
         )
     if source.unused:
         notes.append(f"The plan has columns that are not read: {', '.join(source.unused)}.")
+    notes += blank_key_notes(source, given)
     wide = with_ranges(replace(source, frame=source.frame.where(is_wide(given))), given, timeline)
     plain = planned.where(~is_wide(given))
     return spelt_out(wide, plain, known, reader, timeline, source.name), past, notes

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from shelfcast.config.input import Input
 from shelfcast.data.frames import code, null_if, union
+from shelfcast.data.sources import Source
 from shelfcast.errors import InputError, count
 from shelfcast.session.differences import hash_of
 
@@ -26,6 +27,18 @@ def given_as(column: str) -> str:
 def lacks_a_key(given: Input) -> Column:
     blanks = [F.col(given_as(key)).isNull() for key in given.key_columns]
     return reduce(operator.or_, blanks, F.lit(False))
+
+
+def blank_key_notes(source: Source, given: Input) -> list[str]:
+    """A key that is written only on the first of its rows looks the same, so the user is told."""
+    blanks = [F.count_if(F.col(given_as(key)).isNull()) for key in given.key_columns]
+    rows, *counts = source.frame.agg(F.count("*"), *blanks).collect()[0]
+    return [
+        f"{source.name} leaves '{key}' blank in {blank:,} of {count(rows, 'row')}. "
+        f"A blank stands for every {key}, not for the one above it."
+        for key, blank in zip(given.keys, counts, strict=True)
+        if 0 < blank < rows
+    ]
 
 
 def scope(given: Input) -> Column:

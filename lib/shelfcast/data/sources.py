@@ -21,8 +21,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from shelfcast.config.input import Input
-from shelfcast.data import spreadsheets
+from shelfcast.data import csv_files
 from shelfcast.data.delimited import BROKEN
+from shelfcast.data.excel import SeveralSheets, read_excel
 from shelfcast.data.frames import Stage, column, folded
 from shelfcast.data.parquet import read_parquet
 from shelfcast.errors import InputError, count
@@ -58,16 +59,35 @@ def open_source(
         # Spark puts the rows in the plan, and copies them for every query that reads it.
         source = Source(from_arrow(spark, rows), f"the {role} frame", steady=rows.nbytes < 1e6)
     elif isinstance(table, str):
-        with spark_faults(f"Cannot read {table}"):
-            source = _open(spark, table, wanted, given, given.sheet if role == "history" else None)
+        source = _open_as(role, spark, table, wanted, given)
     else:
         source = Source(table, f"the {role} frame", steady=False)
-    spelling = {folded(name): name for name in wanted}
+    spelling = _spellings(wanted, source.frame.columns)
     names = [spelling.get(folded(name), name) for name in source.frame.columns]
-    for name in spelling.values():
+    for name in wanted:
         if names.count(name) > 1:
             raise InputError(f"{source.name} has {names.count(name)} columns named '{name}'.")
     return replace(source, frame=source.frame.toDF(*names))
+
+
+def _spellings(wanted: Collection[str], headers: list[str]) -> dict[str, str]:
+    """Each wanted column by its folded header. `On hand` serves if there is no `on_hand`."""
+    spelling = {folded(name): name for name in wanted}
+    lacking = spelling.keys() - set(map(folded, headers))
+    return {name.replace("_", " "): spelling[name] for name in lacking} | spelling
+
+
+def _open_as(
+    role: str, spark: SparkSession, location: str, wanted: Collection[str], given: Input
+) -> Source:
+    """`input.sheet` is the history's alone."""
+    is_history = role == "history"
+    try:
+        with spark_faults(f"Cannot read {location}"):
+            return _open(spark, location, wanted, given, given.sheet if is_history else None)
+    except SeveralSheets as error:
+        advice = "Name one in `input.sheet`." if is_history else "Put the rows on one sheet."
+        raise InputError(f"{error} {advice}") from None
 
 
 @contextmanager
@@ -143,11 +163,11 @@ def _open(
     listed = [location.lower(), *(name.lower() for name in names or [])]
     version = _fingerprint(location)
     if re.search(r"\.xls[xm]?$", location, re.IGNORECASE):
-        frame = spreadsheets.read_excel(spark, files.read(location), location, wanted, sheet)
+        frame = read_excel(spark, files.read(location), location, wanted, sheet)
         return Source(frame, location, version)
     if any(name.endswith((".parquet", ".pq")) or "=" in name for name in listed[1:] or listed):
         return Source(read_parquet(spark, location), location, version)
-    frame, separator = spreadsheets.read_csv(spark, location, wanted, given.encoding)
+    frame, separator = csv_files.read_csv(spark, location, wanted, given.encoding)
     return Source(frame, location, version, separator, steady=False)
 
 
@@ -185,7 +205,7 @@ def pinned(source: Source, names: Collection[str], stage: Stage, encoding: str) 
     garbled = F.concat_ws("", *(column(name) for name in kept)).contains("\ufffd")
     found = frame.agg(F.count(BROKEN), F.min(BROKEN), F.count_if(garbled)).collect()[0]
     if found[2]:
-        raise spreadsheets.wrong_encoding(source.name, encoding)
+        raise csv_files.wrong_encoding(source.name, encoding)
     if found[0]:
         raise InputError(
             f"{source.name} has {count(found[0], 'line')} with more or fewer fields than the "

@@ -134,6 +134,8 @@ class Timeline:
     length: int
     horizon: int
     seasons: tuple[int, ...]
+    written: tuple[str, ...] = ()
+    """The history's dates as text, if they might be day first or month first."""
 
     @property
     def start(self) -> Start:

@@ -63,7 +63,7 @@ def _filter(
     error_kind, trend, season = form[0], form[1], form[2]
     # One array with fixed offsets lets the compiler see that its rows never overlap.
     w, product, logs = np.zeros(9 * LANES, np.float32), np.ones(LANES), np.zeros(LANES)
-    lanes = states.shape[1]
+    lanes = states.shape[1]  # Loops of a constant length would be unrolled, and not vectorised.
     for k in range(lanes):
         w[_A + k], w[_B + k], w[_G + k], w[_P + k] = _parameters(points[k], trend, season)
         w[_L + k], w[_T + k] = states[_LEVEL, k], states[_SLOPE, k]

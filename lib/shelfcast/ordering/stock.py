@@ -63,7 +63,7 @@ class StockReader:
         }
 
     def _read(self, location: str, role: str, columns: dict[str, str]) -> DataFrame:
-        source = self.reader.by_series(location, role, columns, self.series)
+        source = self.reader.beside(self.timeline).by_series(location, role, columns, self.series)
         frame, keys = source.frame, self.config.input.key_columns
         if "time" in columns:
             frame = with_periods(source, self.config.input, self.timeline)
@@ -164,9 +164,8 @@ class StockReader:
         step = F.col("period") - self.timeline.length
         late, lost = step < 0, step < -F.col("patience")
         beyond = step >= self.config.horizon
-        overdue, given_up, far = rows.agg(*map(F.count_if, (late & ~lost, lost, beyond))).collect()[
-            0
-        ]
+        counts = map(F.count_if, (late & ~lost, lost, beyond))
+        overdue, given_up, far = rows.agg(*counts).collect()[0]
         if far:
             self.warn(
                 f"{location} has {count(far, 'receipt')} due after the horizon, such as for "

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from shelfcast.combine.moments import Moments
 from shelfcast.config.input import Input
-from shelfcast.data.frames import code, column
+from shelfcast.data.frames import code, column, quoted
 from shelfcast.engine.packing import from_bytes, to_bytes
 
 _BY_STEP, _FLAGS = ("mean", "spread", "disagreement"), ("signed", "whole")
@@ -89,3 +89,8 @@ def stored_series(distributions: DataFrame, given: Input) -> DataFrame:
     stored = [name for name in distributions.columns if name.startswith("stored_")]
     rows = distributions.select(*keys, *attributes, *stored).drop("stored_attributes")
     return rows.withColumn("series", code(given.key_columns))
+
+
+def by_number(table: DataFrame, given: Input, *columns: str) -> DataFrame:
+    """Columns of a table that has the user's keys, with the number of each row's series."""
+    return table.select(code(map(quoted, given.keys)).alias("series"), *columns)

@@ -63,10 +63,10 @@ def recall_inputs(
     store: Store, run_id: str, reader: Reader, config: Config, plan: TableLike | None
 ) -> Inputs | None:
     """A run's own history, with its own plan or with `plan`. None if the output has no copy."""
-    inputs = _read_inputs(store, run_id)
-    if inputs is None or plan is None:
-        return inputs
-    return inputs.with_plan(reader, config, plan)
+    if (found := _read(store, run_id)) is None:
+        return None
+    inputs = _inputs(*found)
+    return inputs if plan is None else inputs.with_plan(reader, config, plan)
 
 
 @dataclass(frozen=True)
@@ -90,11 +90,6 @@ def recall_series(store: Store, run_id: str) -> StoredSeries:
     periods = F.sequence(F.lit(layout.end) - F.size("y"), F.lit(layout.end - 1))
     series = SeriesTable(grid.withColumn("period", periods), layout, described["series"])
     return StoredSeries(series, sales.timeline, sales.rows)
-
-
-def _read_inputs(store: Store, run_id: str) -> Inputs | None:
-    found = _read(store, run_id)
-    return found and _inputs(*found)
 
 
 def _read(store: Store, run_id: str) -> tuple[DataFrame, dict[str, Any]] | None:

@@ -8,12 +8,13 @@ from pyspark.sql import functions as F
 
 from shelfcast.backtest.model_set import ModelSet
 from shelfcast.config import Config
-from shelfcast.data.frames import Stage, code, quoted
+from shelfcast.data.frames import Stage
 from shelfcast.engine.grouped import collected_pass
 from shelfcast.engine.model_runs import with_driver_models
 from shelfcast.engine.packing import from_bytes, to_bytes
 from shelfcast.engine.series import Layout, SeriesTable
 from shelfcast.fitting.fitted_run import FittedRun
+from shelfcast.output.distributions import by_number
 from shelfcast.output.fits import BacktestScores
 from shelfcast.predicting.finisher import Finisher
 
@@ -44,8 +45,7 @@ def model_means(
     """The series' numbers in order, and their means as (series, step)."""
     series, carried = with_driver_models(series, fitted.models, stage), []
     if earlier and earlier.series is not None and config.combine == "best_per_series":
-        number = code(map(quoted, config.input.keys)).alias("series")
-        series = series.joined(earlier.series.select(number, "best_model"), series.layout)
+        series = series.joined(by_number(earlier.series, config.input, "best_model"), series.layout)
         carried.append(F.col("best_model"))
     pending = replace(fitted.models.without(series.layout.done), explainer=None)
     labels = list(fitted.models.by_label)

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import IntegralType
 
 from shelfcast.backtest.model_set import ModelSet
-from shelfcast.data.frames import code, quoted, with_columns
+from shelfcast.data.frames import with_columns
 from shelfcast.data.grid import text_code
 from shelfcast.engine.grouped import grouped_pass, stage_passes
 from shelfcast.engine.model_runs import with_driver_models
@@ -22,6 +22,7 @@ from shelfcast.explaining.effects import Words
 from shelfcast.fitting.fitted_run import FittedRun
 from shelfcast.models.arrays import codes_in
 from shelfcast.models.drivers.model import FittedDrivers
+from shelfcast.output.distributions import by_number
 from shelfcast.output.fits import BacktestScores
 from shelfcast.output.schemas import KEPT_SCORES, Schemas
 from shelfcast.planning.overrides import changes
@@ -161,8 +162,8 @@ def _pass(
         carried.append(F.col("changes"))
     if earlier and earlier.series is not None:
         kept = "best_model", *KEPT_SCORES
-        number = code(map(quoted, prepared.config.input.keys)).alias("series")
-        series = series.joined(earlier.series.select(number, *kept), series.layout)
+        scores = by_number(earlier.series, prepared.config.input, *kept)
+        series = series.joined(scores, series.layout)
         carried += map(F.col, kept)
     pending = finisher.models.without(series.layout.done)
     return grouped_pass(series, replace(finisher, models=pending), carried)

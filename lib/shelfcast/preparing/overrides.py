@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from shelfcast.data.cells import Kind
 from shelfcast.data.read import Reader
 from shelfcast.data.sales import MAX_VALUE, with_ranges
-from shelfcast.data.scopes import members, scope
+from shelfcast.data.scopes import blank_key_notes, members, scope
 from shelfcast.data.timeline import Timeline
 from shelfcast.errors import InputError, count
 from shelfcast.planning.overrides import Override
@@ -38,11 +38,13 @@ def read_overrides(prepared: Prepared, progress: Progress) -> Overrides:
     given, location = config.input, config.overrides
     if not location:
         return Overrides()
-    reader = Reader(catalogue.sparkSession, given, prepared.stage)
+    reader = Reader(catalogue.sparkSession, given, prepared.stage).beside(timeline)
     kinds: dict[str, Kind] = {"set": "number", "factor": "factor"}
     source = reader.scoped(location, "overrides", _COLUMNS, kinds, catalogue, ("set", "factor"))
     if source.unused:
         progress.warn(f"{location} has columns that are not read: {', '.join(source.unused)}.")
+    for note in blank_key_notes(source, given):
+        progress.warn(note)
     table = with_ranges(source, given, timeline)
     values = [name for name in _COLUMNS if name in table.columns]
     listed = table.select(scope(given).alias("scope"), "period", "last", *values)
@@ -79,7 +81,9 @@ def _current(rows: list[Row], timeline: Timeline, progress: Progress) -> list[Ro
     for idle, why in ((passed, "whose periods have passed"), (later, "beyond the horizon")):
         if idle:
             titles = sorted(row["title"] for row in idle)
-            listed = "; ".join(titles[:_MOST_LISTED]) + "; ..." * (len(titles) > _MOST_LISTED)
+            listed = "; ".join(titles[:_MOST_LISTED])
+            if len(titles) > _MOST_LISTED:
+                listed += "; ..."
             progress.warn(f"Not applied: {count(len(idle), 'override')} {why} ({listed}).")
     return [row for row in rows if row["last"] >= timeline.length and row["period"] < timeline.end]
 
@@ -94,8 +98,9 @@ def _check(rows: list[Row], location: str) -> None:
             "has no `reason`": not row["reason"],
             "is there more than once": times[row["title"].lower()] > 1,
         }
-        for fault in filter(faults.get, faults):
-            raise InputError(f"In {location}, the row for {row['title']} {fault}.")
+        for fault, is_so in faults.items():
+            if is_so:
+                raise InputError(f"In {location}, the row for {row['title']} {fault}.")
 
 
 def _override(row: Row, series: np.ndarray, timeline: Timeline) -> Override:

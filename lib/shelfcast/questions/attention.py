@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.data.frames import code, quoted
 from shelfcast.errors import amount
 from shelfcast.models.arrays import mean_known, ratio
-from shelfcast.output.distributions import DETAILS, Details, unpack_moments
+from shelfcast.output.distributions import DETAILS, Details, by_number, unpack_moments
 from shelfcast.questions.explain import phrase
 from shelfcast.questions.selection import as_text
 from shelfcast.questions.stored_run import StoredRun
@@ -33,9 +31,9 @@ def attention(run: StoredRun, most: int) -> list[dict[str, Any]]:
     names = F.array(*(as_text(F.col(name)) for name in given.group_columns)).cast("array<string>")
     rows = run.series.select("series", names.alias("names"), "stored_if_stocked", *DETAILS)
     facts = "recent_mean", "life_cycle", "wape", "error", "naive_error"
-    rows = rows.join(numbered(run, run.required("series"), *facts), "series")
+    rows = rows.join(by_number(run.required("series"), given, *facts), "series")
     if (orders := run.table("orders")) is not None:
-        stock = numbered(run, orders, "risk_before", "lost_before", "order_note")
+        stock = by_number(orders, given, "risk_before", "lost_before", "order_note")
         rows = rows.join(stock, "series", "left")
     since = None
     if previous:
@@ -45,12 +43,6 @@ def attention(run: StoredRun, most: int) -> list[dict[str, Any]]:
     judge = _Judge(run.part_titles, bool(given.prices), since, most)
     found = rows.mapInArrow(judge.__call__, _FOUND).orderBy(F.desc("stake"), "series").limit(most)
     return to_arrow(found).to_pylist()
-
-
-def numbered(run: StoredRun, table: DataFrame, *columns: str) -> DataFrame:
-    """Columns of a table that has the user's keys, with the number of each row's series."""
-    number = code(map(quoted, run.config.input.keys))
-    return table.select(number.alias("series"), *columns)
 
 
 @dataclass(frozen=True)

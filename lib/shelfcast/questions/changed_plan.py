@@ -70,7 +70,7 @@ class ChangedPlan:
 def _cells(plan: TableLike, stored: StoredSeries, reader: Reader, progress: Progress) -> pa.Table:
     """`series`, `period`, and the plan's columns."""
     task = stored.series.layout.task
-    source = reader.plan(plan, stored.rows, whole=False)
+    source = reader.beside(stored.timeline).plan(plan, stored.rows, whole=False)
     columns = [name for name in task.drivers if name in source.frame.columns]
     if not columns:
         wanted = ", ".join(task.drivers.values())

@@ -32,8 +32,9 @@ class Selection:
         if len(keys) > len(given.keys):
             raise InputError(f"Name a series by its {', '.join(given.keys) or 'no keys'}.")
         ours = {name: column for column, name in reversed(given.group_columns.items())}
-        for name in named.keys() - ours.keys():
-            raise InputError(f"There is no key or attribute '{name}'. {suggest(name, ours)}")
+        for name in named:
+            if name not in ours:
+                raise InputError(f"There is no key or attribute '{name}'. {suggest(name, ours)}")
         values = dict(zip(given.key_columns, keys, strict=False))
         values |= {ours[name]: value for name, value in named.items()}
         return cls(

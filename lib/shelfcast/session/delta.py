@@ -20,6 +20,8 @@ from shelfcast.session.sail import is_sail, scratch_folder
 
 COLUMN_MAPPING = {"delta.columnMapping.mode": "name"}
 """Lets a column's name have spaces and the like."""
+# By default `deltalake` leaves up to 100 commits for every reader to go through.
+_CHECKPOINTS = {"delta.checkpointInterval": "20"}
 
 
 def delta_path(spark: SparkSession, location: str) -> str:
@@ -73,9 +75,8 @@ def make_room(frame: DataFrame, location: str, new: bool, properties: dict[str, 
     fields = [StructField(each.name, each.dataType, True, each.metadata) for each in frame.schema]
     wanted = Schema.from_json(StructType(fields).json())
     if new:
-        DeltaTable.create(
-            file_uri(location), wanted, partition_by="run_id", configuration=properties
-        )
+        settings = properties | _CHECKPOINTS
+        DeltaTable.create(file_uri(location), wanted, partition_by="run_id", configuration=settings)
         return frame
     table = _table(location)
     held = {field.name.casefold() for field in table.schema().fields}
@@ -118,8 +119,9 @@ def append_as_zstd(frame: DataFrame, location: str, run_id: str) -> None:
         AddAction(f"{folder}/{Path(name).name}", file["size"], {"run_id": run_id}, now, True, "{}")
         for name, file in files.find(path, detail=True).items()
     ]
-    table = _table(location)
-    table.create_write_transaction(added, "append", table.schema(), partition_by="run_id")
+    if added:
+        table = _table(location)
+        table.create_write_transaction(added, "append", table.schema(), partition_by="run_id")
 
 
 def _schema(location: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from shelfcast.calendars.trade import Trade
 from shelfcast.data import periods
 from shelfcast.data.dates import Ambiguous
 from shelfcast.data.fiscal import fiscal_periods
+from shelfcast.data.total_lines import LABELS
 from shelfcast.errors import InputError
 from shelfcast.starter.columns import Column, combined, named
 
@@ -37,7 +38,15 @@ class Guess:
 
 
 def guess(sample: pd.DataFrame) -> Guess:
-    return _Guesser(sample).guess()
+    return _Guesser(_without_total_lines(sample)).guess()
+
+
+def _without_total_lines(sample: pd.DataFrame) -> pd.DataFrame:
+    """No role is known yet, so they are rows with such a label and a blank beside it."""
+    first = sample.iloc[:, :4]
+    gappy = first[first.isna().any(axis=1)].astype(str)
+    labels = gappy.apply(lambda cells: cells.str.lower().str.endswith(LABELS))
+    return sample.drop(gappy.index[labels.any(axis=1)])
 
 
 class _Guesser:

@@ -1,4 +1,4 @@
-"""CSV and Excel files as people save them, as frames of text under the right header."""
+"""CSV files as people save them, as frames of text under the right header."""
 
 import csv
 import io
@@ -6,23 +6,18 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from datetime import datetime, time
 from functools import reduce
 from itertools import zip_longest
-from typing import Any
-from zipfile import BadZipFile
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from shelfcast.data.delimited import BROKEN, text_files
 from shelfcast.data.frames import folded, null_if
-from shelfcast.errors import InputError, suggest
-from shelfcast.session.arrow import from_arrow
+from shelfcast.errors import InputError
 
 _SEPARATORS = ",;\t|"
-_HEAD_LINES = 200
+HEAD_LINES = 200
 
 Rows = Sequence[Sequence[str]]
 
@@ -63,7 +58,7 @@ def read_csv(
 ) -> tuple[DataFrame, str]:
     """The rows below the header, and the separator."""
     files = text_files(spark, path, encoding)
-    lines = re.split(r"\r\n?|\n", files.head(_HEAD_LINES))[:_HEAD_LINES]
+    lines = re.split(r"\r\n?|\n", files.head(HEAD_LINES))[:HEAD_LINES]
     if any("\ufffd" in line or "\x00" in line for line in lines):
         raise wrong_encoding(path, encoding)
     separator, top = sniff(lines, wanted)
@@ -73,7 +68,7 @@ def read_csv(
     trimmed = [null_if(F.btrim(name, F.lit(" \t\r\n")), "").alias(name) for name in fields]
     body = files.rows(separator, fields).where(~_is_one_of(fields, [*top, []]))
     body = body.select(*trimmed, BROKEN)
-    return body.toDF(*_names(top[-1]), BROKEN), separator
+    return body.toDF(*column_names(top[-1]), BROKEN), separator
 
 
 def wrong_encoding(path: str, encoding: str) -> InputError:
@@ -95,48 +90,5 @@ def _is_one_of(fields: list[str], rows: Rows) -> Column:
     return reduce(operator.or_, (matches(row) for row in rows))
 
 
-def _names(header: Sequence[str]) -> list[str]:
+def column_names(header: Sequence[str]) -> list[str]:
     return [" ".join(cell.split()) or f"_unnamed_{i}" for i, cell in enumerate(header)]
-
-
-def read_excel(
-    spark: SparkSession, content: bytes, path: str, wanted: Collection[str], sheet: str | None
-) -> DataFrame:
-    """The rows of the named sheet, or of the one that has most of the wanted columns."""
-    from openpyxl import load_workbook
-
-    try:
-        book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    except (BadZipFile, KeyError):
-        raise InputError(f"{path} is not an .xlsx workbook. Save it as .xlsx or CSV.") from None
-    if sheet and sheet not in book.sheetnames:
-        raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheetnames)}")
-    tables = {
-        page.title: [[_text(cell) for cell in row] for row in page.iter_rows(values_only=True)]
-        for page in book.worksheets
-        if sheet in (None, page.title)
-    }
-    headers = {name: find_header(rows[:_HEAD_LINES], wanted) for name, rows in tables.items()}
-    best, *others = sorted(headers, key=lambda name: headers[name][1], reverse=True)
-    header, (matches, _) = headers[best]
-    if matches and others and headers[others[0]][1][0] == matches:
-        raise InputError(
-            f"In {path}, sheets '{best}' and '{others[0]}' both have the columns. "
-            "Name one in `input.sheet`."
-        )
-    rows = [row for row in tables[best][header:] if any(row)]
-    if not rows:
-        raise InputError(f"{path} is empty.")
-    columns = list(zip_longest(*rows, fillvalue=""))
-    arrays = [pa.array([cell or None for cell in cells[1:]], pa.string()) for cells in columns]
-    frame = from_arrow(spark, pa.table(arrays, [f"c{i}" for i in range(len(arrays))]))
-    return frame.toDF(*_names([cells[0] for cells in columns]))
-
-
-def _text(cell: Any) -> str:
-    """A cell as text that reads back as the same value."""
-    if isinstance(cell, datetime) and cell.time() == time():
-        return cell.date().isoformat()
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None else str(cell).strip()
