@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from shelfcast.config.section import Span
-from shelfcast.models.arrays import mean_known
 from shelfcast.models.base import Forecast, Model, Panel, shorter_than
 
 Form = Literal["additive", "multiplicative"]
@@ -23,22 +22,8 @@ def smooth(
     from shelfcast.models import smoothing_kernel as kernel
 
     codes = np.array([[_KINDS[part] for part in form] for form in forms])
-    counts, lowest = (~np.isnan(y)).sum(axis=1)[:, None], np.fmin.reduce(y, axis=1)[:, None]
-    allowed = (codes[:, 0] != kernel.MULTIPLICATIVE) | (lowest > 0)
-    allowed &= (codes[:, 1] == kernel.NONE) | (counts >= 8)
-    allowed &= (codes[:, 2] == kernel.NONE) | (counts >= max(2 * season, 8))
-    # The kernel works in 32 bits. Forms that only add can lose the mean, and so keep the detail.
-    mean = mean_known(y)[:, None]
-    flat = np.fmax.reduce(y, axis=1)[:, None] == lowest
-    spread = np.sqrt(mean_known((y - mean) ** 2))[:, None]
-    multiplies = (allowed & (codes[:, 0] == kernel.MULTIPLICATIVE)).any(axis=1)[:, None]
-    centre = np.where(multiplies, 0, mean)
-    scale = np.where(flat, 1, np.where(multiplies, mean, spread))
-    scaled = np.ascontiguousarray((y - centre) / scale, np.float32)
-    means, deviations = kernel.smooth(scaled, codes, allowed, season, horizon).swapaxes(0, 1)
-    return Forecast(
-        np.where(flat, lowest, centre + scale * means), spread=np.where(flat, 0, scale * deviations)
-    )
+    found = kernel.smooth(np.ascontiguousarray(y, float), codes, season, horizon)
+    return Forecast(found[:, 0], spread=found[:, 1])
 
 
 class Ses(Model):

@@ -325,21 +325,63 @@ def _fit(y: np.ndarray, forms: np.ndarray, m: int) -> tuple[int, np.ndarray, np.
 
 
 @compiled
-def smooth(
-    y: np.ndarray, forms: np.ndarray, allowed: np.ndarray, m: int, horizon: int
-) -> np.ndarray:
-    """Mean and deviation (series, 2, step) under each series' allowed form of least AICc.
+def _describe(y: np.ndarray) -> tuple[int, float, float, float, float]:
+    """Of the known values: their count, the lowest, the highest, the mean and the deviation."""
+    count, total, lowest, highest = 0, 0.0, np.inf, -np.inf
+    for value in y:
+        if not np.isnan(value):
+            count, total = count + 1, total + value
+            lowest, highest = min(lowest, value), max(highest, value)
+    mean, squares = total / max(count, 1), 0.0
+    for value in y:
+        if not np.isnan(value):
+            squares += (value - mean) ** 2
+    return count, lowest, highest, mean, np.sqrt(squares / max(count, 1))
 
-    `y` is (series, period), scaled to about 1. A form is (error, trend, season).
+
+@compiled
+def _suited_forms(forms: np.ndarray, count: int, lowest: float, m: int) -> np.ndarray:
+    suited = np.empty(len(forms), np.bool_)
+    for f in range(len(forms)):
+        error_suits = forms[f, 0] != MULTIPLICATIVE or lowest > 0
+        trend_suits = forms[f, 1] == NONE or count >= 8
+        season_suits = forms[f, 2] == NONE or count >= max(2 * m, 8)
+        suited[f] = error_suits and trend_suits and season_suits
+    return forms[suited]
+
+
+@compiled
+def _smooth_series(y: np.ndarray, forms: np.ndarray, m: int, out: np.ndarray) -> None:
+    count, lowest, highest, mean, deviation = _describe(y)
+    if lowest == highest:
+        out[0, :], out[1, :] = lowest, 0.0
+        return
+    forms = _suited_forms(forms, count, lowest, m)
+    if count == 0 or len(forms) == 0:
+        return
+    # The filter works in 32 bits. Forms that only add can lose the mean, and so keep the detail.
+    multiplies = (forms[:, 0] == MULTIPLICATIVE).any()
+    centre, scale = (0.0, mean) if multiplies else (mean, deviation)
+    first = 0
+    while np.isnan(y[first]):
+        first += 1
+    scaled = np.empty(len(y) - first, np.float32)
+    for t in range(len(scaled)):
+        scaled[t] = (y[first + t] - centre) / scale
+    best, point, start = _fit(scaled, forms, m)
+    if best >= 0:
+        _extend(scaled, forms[best], point, start, out)
+        for h in range(out.shape[1]):
+            out[0, h], out[1, h] = centre + scale * out[0, h], scale * out[1, h]
+
+
+@compiled
+def smooth(y: np.ndarray, forms: np.ndarray, m: int, horizon: int) -> np.ndarray:
+    """Mean and deviation (series, 2, step) under each series' form of least AICc, or else NaN.
+
+    `y` is (series, period). A form is (error, trend, season), and `m` is the season's length.
     """
     result = np.full((len(y), 2, horizon), np.nan)
     for i in range(len(y)):
-        first = 0
-        while first < y.shape[1] - 1 and np.isnan(y[i, first]):
-            first += 1
-        series, own = y[i, first:], forms[allowed[i]]
-        if len(own):
-            best, point, start = _fit(series, own, m)
-            if best >= 0:
-                _extend(series, own[best], point, start, result[i])
+        _smooth_series(y[i], forms, m, result[i])
     return result
