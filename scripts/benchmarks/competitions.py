@@ -62,10 +62,17 @@ def _both(name: str, series: Series, season: int) -> tuple[list, list[float]]:
     return forecasts, list(np.diff([*times, time.process_time()]) / len(series))
 
 
-def smoothing(*names: str) -> None:
+def speed(*names: str) -> None:
+    """CPU time for a daily series of 1,700 points."""
     random, t = np.random.default_rng(0), np.arange(1700)
     rate = (40 + t / 100) * (1 + 0.2 * np.sin(t * 2 * np.pi / 7)) * (1 + 0.2 * np.sin(t / 58))
     daily = [(random.poisson(rate) * 1.0, np.zeros(28)) for _ in range(30)]
+    for name in names or PAIRS:
+        ours, theirs = _both(name, daily, 7)[1]
+        show(name, ms=1000 * ours, peer_ms=1000 * theirs, times_as_fast=theirs / ours)
+
+
+def smoothing(*names: str) -> None:
     for name in names or PAIRS:
         errors: dict[str, list] = {"M3": [], "Tourism": []}
         for title, season, series in _sets(list(SEASONS)[name.startswith("holt_") :]):
@@ -75,8 +82,7 @@ def smoothing(*names: str) -> None:
             both = [_mase(series, each, season) for each in _both(name, series, season)[0]]
             errors[title.split()[0]] += list(zip(*both, strict=True))
         ratios = {k: float(np.divide(*np.mean(pairs, axis=0))) for k, pairs in errors.items()}
-        ours, theirs = _both(name, daily, 7)[1]
-        show(name, **ratios, ms=1000 * ours, peer_ms=1000 * theirs, times_as_fast=theirs / ours)
+        show(name, **ratios)
 
 
 def default(aus_retail: str = "") -> None:

@@ -86,10 +86,17 @@ def million(folder: Path) -> None:
 
 
 def default(folder: Path) -> None:
-    for series in (20_000, 200_000):
-        config = write_panel(folder / str(series), Shape(series, *WEEKLY))
-        for way in ("command", "predict"):
-            _ours(f"{series:,} series by {way}", config, output=config.parent / "out", way=way)
+    config = write_panel(folder, shape := Shape(50_000, *WEEKLY))
+    _ours("the default", config, output=(output := folder / "out"))
+    # Only the live run has rows in the other two.
+    growing = set(output.iterdir()) - {output / "forecasts", output / "inputs"}
+    stored = sum(file.stat().st_size for table in growing for file in table.rglob("*.parquet"))
+    show("  each run adds", kb_a_series=stored / shape.series / 1000)
+    _ours("predict", config, output=output, way="predict")
+
+
+def default_on_spark(folder: Path) -> None:
+    _ours("the default on Spark", write_panel(folder, Shape(50_000, *WEEKLY)), way="spark")
 
 
 def _beside_laptop_peer(ours: dict, folder: Path, model: str) -> None:
@@ -180,7 +187,8 @@ def executors(folder: Path) -> None:
     show("  the grouped pass", times_as_fast=seconds[0] / seconds[1])
 
 
-CASES = [laptop, commands, nightly, ways, families, shapes, arima, executors, default, million]
+CASES = [laptop, commands, nightly, ways, families, shapes, arima, executors]
+CASES += [default, default_on_spark, million]
 
 if __name__ == "__main__":
     for case in [globals()[name] for name in sys.argv[1:]] or CASES:

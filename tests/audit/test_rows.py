@@ -88,6 +88,7 @@ def test_absurd_quantities_are_unknown_and_listed(seen, rows, value):
     [ONE & on(5, 33, 61), (SALES["item"] == "i0") & on(9), on(0, 1, 2), ONE & on(11)],
     ids=["it recurs", "in every store", "panic buying", "promoted"],
 )
+@pytest.mark.sail
 def test_real_peaks_stay(seen, rows):
     history = changed(rows, SALES["units"] * 30).assign(promo=ONE & on(11, 40))
     found = seen(history, known=["promo"])
@@ -95,6 +96,7 @@ def test_real_peaks_stay(seen, rows):
     assert_array_equal(found.past["units"], history["units"])
 
 
+@pytest.mark.sail
 def test_growth_and_launches_pass(seen):
     days = np.arange(len(SALES)) % 84
     history = SALES.assign(units=np.rint(SALES["units"] * np.where(ONE, 1.12**days, 1)))
@@ -102,6 +104,7 @@ def test_growth_and_launches_pass(seen):
     assert not seen(pd.concat([history, launch.assign(units=[1, 2, 400])])).verdicts
 
 
+@pytest.mark.sail
 def test_a_user_can_confirm_a_value(seen):
     history = changed(ONE & on(4, 20), 9999)
     found = seen(history, confirmed=[{"item": "i0", "date": LAST_DAY - timedelta(4)}])
@@ -109,6 +112,7 @@ def test_a_user_can_confirm_a_value(seen):
     assert (found.past["units"] == 9999).sum() == 1
 
 
+@pytest.mark.sail
 def test_a_whole_last_day_in_another_unit_stops_the_run(seen):
     assert "A quantity is absurd" in seen(changed(on(0), SALES["units"] * 1000)).faults
 
@@ -158,6 +162,7 @@ def test_neither_a_name_nor_an_accident_makes_a_total(seen):
     assert not seen(steady).verdicts
 
 
+@pytest.mark.sail
 def test_an_item_that_matches_the_others_sum_on_the_last_day_is_no_total(seen):
     history = sales(1, 5).replace({"i4": "Colgate Total"})
     last = history[history["date"] == history["date"].max()]
@@ -196,6 +201,7 @@ def test_serial_numbers_are_dates(seen):
     assert seen(SALES.assign(date=serial)).past["date"].tolist() == SALES["date"].tolist()
 
 
+@pytest.mark.sail
 @pytest.mark.parametrize("day", [29, 30, 31])
 @pytest.mark.parametrize("in_leap_february", [28, 29])
 def test_months_dated_late_in_the_month(seen, day, in_leap_february):
@@ -225,6 +231,7 @@ def test_a_month_with_unknown_days_is_no_slump(seen):
 
 
 @pytest.mark.parametrize(("row", "units", "promo"), [(83, -4000, 1), (83, 222, 0), (80, 222, 0)])
+@pytest.mark.sail
 def test_a_vast_return_or_a_late_lone_peak_is_set_aside(seen, row, units, promo):
     rows = sales().assign(promo=0)
     rows.loc[row, ["units", "promo"]] = units, promo

@@ -33,7 +33,9 @@ def test_the_daily_input_has_51_values():
     assert_allclose(batch.window[0], ((y - y.mean()) / y.std())[9:40], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.full] * ("lstm" in name)) for name in NETWORKS]
+)
 def test_each_network_learns_the_week_and_the_promotion(name):
     arguments, truth = promoted()
     arguments["y"][:, 50:60] = np.nan

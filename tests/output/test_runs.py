@@ -73,6 +73,7 @@ def total(output, table="forecasts", run_id="old"):
     return delta(output, table).query("run_id == @run_id")["mean"].sum()
 
 
+@pytest.mark.sail
 def test_a_published_run_changes_only_when_its_retry_is_published(spark, output):
     first = total(output)
     with pytest.raises(shelfcast.InputError, match=r"Run old~.* was not published"):

@@ -15,7 +15,7 @@ import shelfcast
 from shelfcast.output.schemas import RUN_TABLES
 from support import ROOT, SHELFCAST, clean_environment, config, delta, sales
 
-pytestmark = [pytest.mark.classic, pytest.mark.core]
+pytestmark = [pytest.mark.classic, pytest.mark.full]
 
 # Times, and what is written of times, differ from run to run.
 TIMED = {"runs", "report_data", "networks", "fits", "inputs"}
