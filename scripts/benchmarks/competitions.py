@@ -1,4 +1,4 @@
-"""M3 and Tourism beside statsforecast: competitions.py smoothing | default [AUS_RETAIL_CSV]."""
+"""M3 and Tourism beside statsforecast: competitions.py smoothing | speed | default [AUS_RETAIL]."""
 
 import sys
 import time
