@@ -62,19 +62,14 @@ def open_source(
         source = _open_as(role, spark, table, wanted, given)
     else:
         source = Source(table, f"the {role} frame", steady=False)
-    spelling = _spellings(wanted, source.frame.columns)
+    spelling = {folded(name): name for name in wanted}
+    if role == "stock" and "on_hand" not in given.derive:  # Our name, as people type it.
+        spelling["on hand"] = "on_hand"
     names = [spelling.get(folded(name), name) for name in source.frame.columns]
-    for name in wanted:
+    for name in spelling.values():
         if names.count(name) > 1:
             raise InputError(f"{source.name} has {names.count(name)} columns named '{name}'.")
     return replace(source, frame=source.frame.toDF(*names))
-
-
-def _spellings(wanted: Collection[str], headers: list[str]) -> dict[str, str]:
-    """Each wanted column by its folded header. `On hand` serves if there is no `on_hand`."""
-    spelling = {folded(name): name for name in wanted}
-    lacking = spelling.keys() - set(map(folded, headers))
-    return {name.replace("_", " "): spelling[name] for name in lacking} | spelling
 
 
 def _open_as(

@@ -105,7 +105,7 @@ def can_append_as_zstd(frame: DataFrame, location: str) -> bool:
 def append_as_zstd(frame: DataFrame, location: str, run_id: str) -> None:
     """Sail writes a run's data files, and `deltalake` commits them to the table.
 
-    Sail's own Delta writer knows only Snappy, whose files are half as large again.
+    Sail's own Delta writer knows only Snappy, whose files are about a third larger.
     """
     from deltalake.transaction import AddAction
 
