@@ -27,6 +27,10 @@ def show(name: str, **figures: Any) -> None:
     print(name, json.dumps(rounded), flush=True)
 
 
+def stages(summary: dict[str, Any]) -> dict[str, float]:
+    return {stage: round(seconds, 1) for stage, seconds in summary["seconds"].items()}
+
+
 def _role(process: psutil.Process) -> str:
     if process.exe().endswith("java"):
         return "jvm"

@@ -15,7 +15,7 @@ import pandas as pd
 import psutil
 import yaml
 
-from common import run, show, timed
+from common import run, show, stages, timed
 
 STORES, WEEKS, HORIZON = 100, 104, 13
 
@@ -86,6 +86,6 @@ if __name__ == "__main__":
     if not folder.exists():
         write_retailer(folder, int(sys.argv[2]) if sys.argv[2:] else 200_000)
         costs, summary = run(folder / "config.yaml", folder / "output")
-        show("run", **costs, stages={k: round(v, 1) for k, v in summary["seconds"].items()})
+        show("run", **costs, stages=stages(summary))
     commands(folder)
     explorer(folder)

@@ -11,15 +11,10 @@ import pandas as pd
 import psutil
 
 import shelfcast
-from common import HERE, Shape, peer, run, show, timed, write_panel
+from common import HERE, Shape, peer, run, show, stages, timed, write_panel
 
 NO_BACKTEST = "backtest.folds=0"
-ETS_ALONE = "models: [ets]\nbacktest: {folds: 0}\n"
 WEEKLY = 156, "W-MON", 13
-
-
-def _stages(summary: dict) -> dict[str, float]:
-    return {stage: round(seconds, 1) for stage, seconds in summary["seconds"].items()}
 
 
 def _ours(name: str, config: Path, *settings: str, output: Path | None = None, **how: str) -> dict:
@@ -28,7 +23,7 @@ def _ours(name: str, config: Path, *settings: str, output: Path | None = None, *
     stored = sum(file.stat().st_size for file in output.rglob("*.parquet"))
     costs |= {"tables": len([*output.glob("*/_delta_log")]), "tables_mb": stored / 1e6}
     costs["report_mb"] = Path(summary["report"]).stat().st_size / 1e6
-    show(name, **costs, stages=_stages(summary))
+    show(name, **costs, stages=stages(summary))
     return costs | summary["seconds"]
 
 
@@ -117,6 +112,13 @@ def laptop(folder: Path) -> None:
         _beside_laptop_peer(ours, config.parent, "AutoETS")
 
 
+def _small_job(folder: Path, days: int) -> Path:
+    config = write_panel(folder, Shape(100, days))
+    with config.open("a") as file:
+        file.write("models: [ets]\nbacktest: {folds: 0}\n")
+    return config
+
+
 def _time_commands(config: Path, output: Path) -> None:
     """Those that fit nothing."""
     program, folder = Path(sys.executable).with_name("shelfcast"), config.parent
@@ -136,9 +138,7 @@ def _time_commands(config: Path, output: Path) -> None:
 
 def commands(folder: Path) -> None:
     """On an output with two small runs."""
-    config, output = write_panel(folder, Shape(100, 200)), folder / "output"
-    with config.open("a") as file:
-        file.write(ETS_ALONE)
+    config, output = _small_job(folder, 200), folder / "output"
     for _ in range(2):
         run(config, output)
     _time_commands(config, output)
@@ -146,17 +146,15 @@ def commands(folder: Path) -> None:
 
 def nightly(folder: Path) -> None:
     """The same, on an output that has had a run on each night of a year."""
-    config, output = write_panel(folder, Shape(100, 200 + 365)), folder / "output"
-    with config.open("a") as file:
-        file.write(ETS_ALONE)
+    config, output = _small_job(folder, 200 + 365), folder / "output"
     history = pd.read_parquet(folder / "sales")
     for night, day in enumerate(sorted(set(history["date"]))[-365:]):
         started = time.perf_counter()
         job = shelfcast.predict if night % 7 else shelfcast.run
         result = job(config, history[history["date"] <= day], output=output, quiet=True)
         if night % 30 == 1:
-            seconds, stages = time.perf_counter() - started, _stages(result.summary)
-            show(f"night {night}, in one process", seconds=seconds, stages=stages)
+            seconds = time.perf_counter() - started
+            show(f"night {night}, in one process", seconds=seconds, stages=stages(result.summary))
     _time_commands(config, output)
 
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import Shape, run, show, timed, write_panel
+from common import Shape, run, show, stages, timed, write_panel
 
 
 def compare(name: str, config: Path, *settings: str, ways: tuple[str, ...]) -> None:
@@ -17,9 +17,8 @@ def compare(name: str, config: Path, *settings: str, ways: tuple[str, ...]) -> N
     for way in ways:
         output = config.parent / ("spark" if way == "spark" else "ours")
         costs, summary = run(config, output, *settings, way=way)
-        stages = {stage: round(seconds, 1) for stage, seconds in summary["seconds"].items()}
         speed = theirs["seconds"] / costs["seconds"]
-        show(f"{name} by {way}", **costs, times_as_fast=speed, stages=stages)
+        show(f"{name} by {way}", **costs, times_as_fast=speed, stages=stages(summary))
 
 
 if __name__ == "__main__":

@@ -115,7 +115,12 @@ def test_a_submitted_job_survives_a_lost_executor_and_equals_local_mode(
 def installed(address, tmp_path):
     """Installs it in a new environment, and returns a way to start its commands with no Java."""
     subprocess.run(["python", "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
-    install = 'source scripts/setup; uv pip install --python "$1" -c "$pins" "$2"'
+    # The cache comes first, since uv may otherwise build PySpark anew, in 1.4 GB each time.
+    install = """
+        source scripts/setup
+        options=(--python "$1" -c "$pins" "$2")
+        uv pip install --offline "${options[@]}" || uv pip install "${options[@]}"
+    """
     arguments = [tmp_path / "env", f"shelfcast[local] @ {address}"]
     subprocess.run(["bash", "-c", install, "bash", *arguments], cwd=ROOT, check=True)
 

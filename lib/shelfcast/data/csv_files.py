@@ -4,7 +4,6 @@ import csv
 import io
 import operator
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import zip_longest
@@ -13,29 +12,11 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from shelfcast.data.delimited import BROKEN, text_files
-from shelfcast.data.frames import folded, null_if
+from shelfcast.data.frames import any_of, null_if
+from shelfcast.data.headers import HEAD_LINES, Rows, column_names, find_header
 from shelfcast.errors import InputError
 
 _SEPARATORS = ",;\t|"
-HEAD_LINES = 200
-
-Rows = Sequence[Sequence[str]]
-
-
-def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
-    """The header's position, and a score to compare it with other readings of the same file.
-
-    It is the first row that names most of the wanted columns, or else the first well-filled row.
-    """
-    names = {folded(name) for name in wanted}
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    usual = Counter(width for width in filled if width).most_common(1)
-    width = usual[0][0] if usual else 0
-    scores = [
-        (len(names & {folded(cell) for cell in row}), min(cells, width))
-        for row, cells in zip(rows, filled, strict=True)
-    ]
-    return (scores.index(max(scores)), max(scores)) if scores else (0, (0, 0))
 
 
 def sniff(lines: Sequence[str], wanted: Collection[str]) -> tuple[str, Rows]:
@@ -87,8 +68,4 @@ def _is_one_of(fields: list[str], rows: Rows) -> Column:
         texts = ((F.btrim(F.coalesce(name, F.lit("")), F.lit('\ufeff" ')), c) for name, c in cells)
         return reduce(operator.and_, (text == cell.strip('" ') for text, cell in texts))
 
-    return reduce(operator.or_, (matches(row) for row in rows))
-
-
-def column_names(header: Sequence[str]) -> list[str]:
-    return [" ".join(cell.split()) or f"_unnamed_{i}" for i, cell in enumerate(header)]
+    return any_of(matches(row) for row in rows)

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from shelfcast.data.csv_files import HEAD_LINES, column_names, find_header
+from shelfcast.data.headers import HEAD_LINES, column_names, find_header
 from shelfcast.errors import InputError, suggest
 from shelfcast.session.arrow import from_arrow
 
@@ -21,10 +21,6 @@ type Cells = list[list[str]]
 _MERGED_RANGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # In a number format, a percent sign that is quoted or escaped is only a label.
 _LABEL = re.compile(r'"[^"]*"|\\.')
-
-
-class SeveralSheets(InputError):
-    """More than one sheet has the wanted columns."""
 
 
 def read_excel(
@@ -61,7 +57,10 @@ def _best_sheet(tables: dict[str, Cells], wanted: Collection[str], path: str) ->
     best, *others = sorted(headers, key=lambda name: headers[name][1], reverse=True)
     header, (matches, _) = headers[best]
     if matches and others and headers[others[0]][1][0] == matches:
-        raise SeveralSheets(f"In {path}, sheets '{best}' and '{others[0]}' both have the columns.")
+        raise InputError(
+            f"In {path}, sheets '{best}' and '{others[0]}' both have the columns. "
+            "Put the rows on one sheet or, for the history, name one in `input.sheet`."
+        )
     return best, header
 
 

@@ -1,5 +1,6 @@
 """Small helpers for Spark frames whose column names come from users."""
 
+import operator
 from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import cast
@@ -58,6 +59,10 @@ def null_if(value: Column, blank: str | float) -> Column:
 def divide(top: Column, bottom: Column) -> Column:
     """Null where `bottom` is zero. Sail's `try_divide` takes only whole numbers."""
     return top / null_if(bottom, 0)
+
+
+def any_of(tests: Iterable[Column]) -> Column:
+    return reduce(operator.or_, tests, F.lit(False))
 
 
 def with_columns(frame: DataFrame, columns: dict[str, Column]) -> DataFrame:

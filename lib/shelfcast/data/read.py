@@ -83,8 +83,10 @@ class Reader:
         """A table of numbers, and perhaps the time, with its keys typed like those of `series`."""
         kinds: dict[str, Kind] = dict.fromkeys(columns.values(), "number")
         source = self._read(table, role, self.given.key_columns | columns, kinds, optional=())
-        for ours, name in self.given.key_columns.items():
-            if rows := source.frame.where(F.col(ours).isNull()).count():
+        blanks = [F.count_if(F.col(key).isNull()) for key in self.given.key_columns]
+        _, *counts = source.frame.agg(F.count("*"), *blanks).collect()[0]
+        for name, rows in zip(self.given.keys, counts, strict=True):
+            if rows:
                 raise InputError(
                     f"{source.name} has {count(rows, 'row')} with no value in column '{name}'. "
                     "Fill in the keys on every row."

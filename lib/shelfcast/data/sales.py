@@ -1,10 +1,8 @@
 """The checked history and plan, with each row placed in a period."""
 
-import operator
 import re
 from calendar import FRIDAY
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -19,7 +17,7 @@ from shelfcast.config.section import MAX_PERIODS
 from shelfcast.data import periods
 from shelfcast.data.dates import read_dates
 from shelfcast.data.fiscal import FiscalPeriods, fiscal_periods
-from shelfcast.data.frames import union_padded
+from shelfcast.data.frames import any_of, union_padded
 from shelfcast.data.plans import is_wide, spelt_out
 from shelfcast.data.predecessors import with_inherited, without_inherited
 from shelfcast.data.read import Reader
@@ -246,7 +244,7 @@ class _Survey:
             F.count("*").alias("rows"),
             F.count(target).alias("sold"),
             F.coalesce(F.sum(target), F.lit(0.0)).alias("sales"),
-            F.count_if(reduce(operator.or_, faults.values())).alias("faulty"),
+            F.count_if(any_of(faults.values())).alias("faulty"),
         )
         with spark_faults(f"Cannot read {source.name}"):
             found = to_arrow(counts.limit(5 * MAX_PERIODS)).combine_chunks()

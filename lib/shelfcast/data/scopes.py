@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from shelfcast.config.input import Input
-from shelfcast.data.frames import code, null_if, union
+from shelfcast.data.frames import any_of, code, null_if, union
 from shelfcast.data.sources import Source
 from shelfcast.errors import InputError, count
 from shelfcast.session.differences import hash_of
@@ -25,8 +25,7 @@ def given_as(column: str) -> str:
 
 
 def lacks_a_key(given: Input) -> Column:
-    blanks = [F.col(given_as(key)).isNull() for key in given.key_columns]
-    return reduce(operator.or_, blanks, F.lit(False))
+    return any_of(F.col(given_as(key)).isNull() for key in given.key_columns)
 
 
 def blank_key_notes(source: Source, given: Input) -> list[str]:

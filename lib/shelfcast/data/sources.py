@@ -23,7 +23,7 @@ from pyspark.sql import functions as F
 from shelfcast.config.input import Input
 from shelfcast.data import csv_files
 from shelfcast.data.delimited import BROKEN
-from shelfcast.data.excel import SeveralSheets, read_excel
+from shelfcast.data.excel import read_excel
 from shelfcast.data.frames import Stage, column, folded
 from shelfcast.data.parquet import read_parquet
 from shelfcast.errors import InputError, count
@@ -59,7 +59,9 @@ def open_source(
         # Spark puts the rows in the plan, and copies them for every query that reads it.
         source = Source(from_arrow(spark, rows), f"the {role} frame", steady=rows.nbytes < 1e6)
     elif isinstance(table, str):
-        source = _open_as(role, spark, table, wanted, given)
+        sheet = given.sheet if role == "history" else None
+        with spark_faults(f"Cannot read {table}"):
+            source = _open(spark, table, wanted, given, sheet)
     else:
         source = Source(table, f"the {role} frame", steady=False)
     spelling = {folded(name): name for name in wanted}
@@ -70,19 +72,6 @@ def open_source(
         if names.count(name) > 1:
             raise InputError(f"{source.name} has {names.count(name)} columns named '{name}'.")
     return replace(source, frame=source.frame.toDF(*names))
-
-
-def _open_as(
-    role: str, spark: SparkSession, location: str, wanted: Collection[str], given: Input
-) -> Source:
-    """`input.sheet` is the history's alone."""
-    is_history = role == "history"
-    try:
-        with spark_faults(f"Cannot read {location}"):
-            return _open(spark, location, wanted, given, given.sheet if is_history else None)
-    except SeveralSheets as error:
-        advice = "Name one in `input.sheet`." if is_history else "Put the rows on one sheet."
-        raise InputError(f"{error} {advice}") from None
 
 
 @contextmanager

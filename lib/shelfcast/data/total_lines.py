@@ -3,27 +3,25 @@
 Those that do name both look like any other row, and the audit finds them by their values.
 """
 
-import operator
 from collections.abc import Collection
-from functools import reduce
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from shelfcast.data.frames import column
+from shelfcast.data.frames import any_of, column
 
 LABELS = ("total", "totals", "total:", "grand total", "subtotal", "sub total", "sub-total")
 
 
-def without_total_lines(frame: DataFrame, keys: Collection[str], time: str | None) -> DataFrame:
+def without_total_lines(frame: DataFrame, keys: Collection[str], time: str) -> DataFrame:
     """A store or an item may be called Total, so the label alone is not enough."""
     texts = [name for name, kind in frame.dtypes if kind == "string"]
     cells = [F.lower(column(name)) for name in (*keys, time) if name in texts]
     if not cells:
         return frame
-    lacks_a_key = _any([column(key).isNull() for key in keys if key in frame.columns])
-    is_labelled = _any([cell.isin(*LABELS) for cell in cells])
-    is_subtotal = _any([cell.endswith(" total") for cell in cells]) & lacks_a_key
+    lacks_a_key = any_of([column(key).isNull() for key in keys if key in frame.columns])
+    is_labelled = any_of([cell.isin(*LABELS) for cell in cells])
+    is_subtotal = any_of([cell.endswith(" total") for cell in cells]) & lacks_a_key
     if time in frame.columns:
         undated = column(time).isNull()
         if time in texts:
@@ -32,7 +30,3 @@ def without_total_lines(frame: DataFrame, keys: Collection[str], time: str | Non
     else:
         is_total = (is_labelled & lacks_a_key) | is_subtotal
     return frame.where(~is_total.eqNullSafe(True))
-
-
-def _any(tests: list[Column]) -> Column:
-    return reduce(operator.or_, tests, F.lit(False))

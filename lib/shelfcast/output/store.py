@@ -229,8 +229,8 @@ class Store:
         self, table: str, frame: DataFrame, mode: str, options: dict[str, str], run_id: str = ""
     ) -> None:
         """One commit. With a `run_id`, the rows are that run's, and the table is partitioned."""
-        if run_id and mode == "append" and delta.can_append_as_zstd(frame, self.address(table)):
-            delta.append_as_zstd(frame, self.address(table), run_id)
+        adds_on_sail = run_id and mode == "append" and is_sail(self.spark)
+        if adds_on_sail and delta.append_as_zstd(frame, self.address(table), run_id):
             return
         writer = frame.write.format("delta").mode(mode).options(**options, **_properties(frame))
         self._save(writer.partitionBy("run_id") if run_id else writer, table)

@@ -61,7 +61,7 @@ def column_metadata(table: DataFrame, location: str, name: str) -> dict[str, Any
     """Sail nests a column's metadata under a key of its own, and shows no other."""
     found = table.schema[name].metadata
     if not found and is_sail(table.sparkSession):
-        found = StructType.fromJson(_schema(location))[name].metadata
+        found = _schema(_table(location))[name].metadata
     return found.get("SPARK::metadata::json", found)
 
 
@@ -87,28 +87,23 @@ def make_room(frame: DataFrame, location: str, new: bool, properties: dict[str, 
     given = {name.casefold(): F.col(f"`{name.replace('`', '``')}`") for name in frame.columns}
     columns = [
         given.get(field.name.casefold(), F.lit(None).cast(field.dataType)).alias(field.name)
-        for field in StructType.fromJson(_schema(location))
+        for field in _schema(table)
     ]
     return frame.select(columns)
 
 
-def can_append_as_zstd(frame: DataFrame, location: str) -> bool:
-    """Whether this is Sail, and the table takes the frame's columns just as they are."""
-    if not is_sail(frame.sparkSession):
-        return False
-    table = _table(location)
-    held = StructType.fromJson(json.loads(table.schema().to_json()))
-    is_mapped = COLUMN_MAPPING.keys() & table.metadata().configuration.keys()
-    return not is_mapped and held.simpleString() == frame.schema.simpleString()
-
-
-def append_as_zstd(frame: DataFrame, location: str, run_id: str) -> None:
+def append_as_zstd(frame: DataFrame, location: str, run_id: str) -> bool:
     """Sail writes a run's data files, and `deltalake` commits them to the table.
 
     Sail's own Delta writer knows only Snappy, whose files are about a third larger.
+    Returns False, with nothing written, unless the table takes the columns just as they are.
     """
     from deltalake.transaction import AddAction
 
+    table = _table(location)
+    is_mapped = COLUMN_MAPPING.keys() & table.metadata().configuration.keys()
+    if is_mapped or _schema(table).simpleString() != frame.schema.simpleString():
+        return False
     plain_id = re.sub(r"[^\w.-]", "_", run_id)
     folder = f"run_id={plain_id}/{uuid.uuid4().hex}"
     writer = frame.drop("run_id").write.options(compression="zstd(3)", skipArrowMetadata=True)
@@ -120,12 +115,12 @@ def append_as_zstd(frame: DataFrame, location: str, run_id: str) -> None:
         for name, file in files.find(path, detail=True).items()
     ]
     if added:
-        table = _table(location)
         table.create_write_transaction(added, "append", table.schema(), partition_by="run_id")
+    return True
 
 
-def _schema(location: str) -> dict[str, Any]:
-    return json.loads(_table(location).schema().to_json())
+def _schema(table: Any) -> StructType:
+    return StructType.fromJson(json.loads(table.schema().to_json()))
 
 
 def _table(location: str) -> Any:
