@@ -94,6 +94,24 @@ def test_whole_keys_with_a_decimal_point_are_the_same_series(spark, tmp_path):
     assert cells[cells["units"].isna()].query("promo == 1")["store"].tolist() == ["10"]
 
 
+@pytest.mark.parametrize(
+    ("in_history", "in_plan", "expected"),
+    [
+        (56, 56.0, {"56"}),
+        (56.0, "56", {"56.0"}),
+        ("North", "NORTH ", {"North"}),
+        ("North", "South", {"North", "South"}),
+    ],
+)
+def test_a_launch_joins_its_group_however_the_plan_spells_it(spark, in_history, in_plan, expected):
+    history = sales(1, 1).assign(region=in_history).eval("promo = units % 2")
+    plan = pd.DataFrame({"item": ["i0", "new"], "region": [None, in_plan]})
+    plan = plan.assign(store="s0", date="2024-03-25", promo=1)
+    cells, _ = grid(spark, config(known="promo", attributes="region"), history, plan)
+    assert set(cells["item"]) == {"i0", "new"}
+    assert set(cells["region"]) == expected
+
+
 @pytest.mark.sail
 @pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
 def test_doubtful_dates_are_read_as_the_historys_are(spark, tmp_path, form):

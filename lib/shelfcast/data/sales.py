@@ -15,6 +15,7 @@ from shelfcast.config import Config
 from shelfcast.config.input import Input
 from shelfcast.config.section import MAX_PERIODS
 from shelfcast.data import periods
+from shelfcast.data.attributes import spelt_like
 from shelfcast.data.dates import read_dates
 from shelfcast.data.fiscal import FiscalPeriods, fiscal_periods
 from shelfcast.data.frames import any_of, union_padded
@@ -108,6 +109,8 @@ def with_plan(sales: Sales, reader: Reader, config: Config, plan: TableLike) -> 
 def _and_planned(sales: Sales, reader: Reader, plan: TableLike) -> Sales:
     timeline = sales.timeline
     source = reader.beside(timeline).plan(plan, sales.rows)
+    attributes = list(reader.given.attribute_columns)
+    source = replace(source, frame=spelt_like(source.frame, sales.rows, attributes))
     planned, past, notes = planned_rows(source, sales.rows, reader, timeline)
     return replace(
         sales,
