@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from shelfcast.backtest.cutoffs import cutoffs
 from shelfcast.combine.fold import FAILED, FITTED
@@ -42,3 +44,18 @@ def test_whatever_a_model_says_flat_stays_flat_and_sales_stay_above_zero():
 
     found = attempt(Gloomy(), panel([[7] * 9, [0] * 9, [5, 6, 7] * 3, [5, -6, 7] * 3]))
     assert found.mean[:, 0].tolist() == found.point[:, 0].tolist() == [7, 0, 0, -3]
+
+
+@pytest.mark.parametrize("sale", [1, 12, 0.37])
+def test_no_model_is_surer_of_a_slow_seller_than_its_sales_allow(sale):
+    class Sure(Model):
+        def predict(self, panel):
+            mean = np.array([[0.001], [0.5], [0.001]]) * np.full(7, sale)
+            return Forecast(mean, spread=mean / 100)
+
+    every_seventh = sale * (np.arange(140) % 7 == 0)
+    found = attempt(Sure(), panel(np.array([every_seventh, every_seventh, every_seventh + sale])))
+    by_its_history, by_its_forecast, never_zero = found.spread[:, 0]
+    assert by_its_history == pytest.approx(sale * stats.bernoulli(1 / 7).std())
+    assert by_its_forecast == pytest.approx(sale * stats.bernoulli(0.5).std())
+    assert never_zero == pytest.approx(sale * 0.001 / 100)

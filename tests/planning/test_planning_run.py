@@ -100,3 +100,23 @@ def test_a_workbook_has_numbers_dates_and_text_that_is_no_formula(spark, output,
     assert_allclose(found["mean"], live["mean"])
     first = load_workbook(tmp_path / "long.xlsx").active["A2"]
     assert (first.value, first.data_type) == (FORMULA, "s")
+
+
+@pytest.mark.sail
+def test_slow_sellers_get_about_the_binomial_quantile(spark):
+    random, months = np.random.default_rng(1), pd.date_range("2020-01-01", periods=40, freq="MS")
+    pack, chance = random.choice([1, 1, 1, 5, 10], 400), random.uniform(0.03, 0.4, 400)
+    listed = np.arange(40) >= random.integers(-10, 30, (400, 1))
+    sold = listed & (random.random((400, 40)) < chance[:, None])
+    units = pd.DataFrame(sold * pack[:, None], columns=months).stack()
+    history = units.rename_axis(["item", "date"]).reset_index(name="units")
+    settings = {
+        "input": {"keys": "item", "time": "date", "target": "units"},
+        "horizon": 12,
+        "metric": "rmsse",
+        "lead_time": {"periods": 6, "service_level": 0.9},
+    }
+    result = shelfcast.run(settings, history, spark=spark, publish=False, quiet=True)
+    packs = result.table("lead_times").orderBy("item").toPandas()["quantile"] / pack
+    assert np.abs(packs - stats.binom.ppf(0.9, 6, chance)).mean() < 1
+    assert packs.max() < 10

@@ -46,6 +46,8 @@ assert spark.range(1).count() == 1
 
 
 @pytest.mark.full
+@pytest.mark.spark
+@pytest.mark.classic
 def test_every_kind_of_model_runs_over_connect_into_a_catalog(start_connect, tmp_path):
     settings = {
         "spark.driver.extraClassPath": delta_jars() / "*",

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from shelfcast.combine.fold import FAILED, FELL_BACK, FITTED, ModelForecast
+from shelfcast.models.arrays import mean_known
 from shelfcast.models.base import EACH_SERIES, Forecast, Model, Panel, Predictor, Unsuited
 from shelfcast.models.seasonal_naive import SeasonalNaive
 from shelfcast.models.smoothing import Ets, Ses
+from shelfcast.models.task import Task
 
 FALLBACK = Ets()
 
@@ -150,3 +152,18 @@ def _tidy(forecast: ModelForecast, panel: Panel) -> None:
     few = (panel.counts < _FEW_VALUES) & ~flat
     doubt = np.abs(forecast.mean[few]) / (1 + panel.counts[few, None])
     forecast.spread[few] = np.maximum(forecast.spread[few], doubt)
+    intermittent = (lowest == 0) & ~flat
+    least = _least_spread(panel.y[intermittent], forecast.mean[intermittent], panel.task)
+    forecast.spread[intermittent] = np.maximum(forecast.spread[intermittent], least)
+
+
+def _least_spread(y: np.ndarray, mean: np.ndarray, task: Task) -> np.ndarray:
+    """Demand that is either nothing or a whole sale varies at least this much about its mean.
+
+    A model that forecasts next to nothing would otherwise claim to be nearly sure. It would then
+    take the blend's weight, and its misses would swell the quantiles of every other series.
+    """
+    smallest_sale = np.min(y, axis=1, where=y > 0, initial=np.inf, keepdims=True)
+    lately = np.nan_to_num(mean_known(y[:, -task.spans.level :]))[:, None]
+    by_forecast, by_history = (rate * (smallest_sale - rate) for rate in (mean, lately))
+    return np.sqrt(np.maximum(by_forecast, by_history).clip(0))
