@@ -111,6 +111,7 @@ def test_without_a_plan_the_backtest_does_not_see_prices(spark):
 
 
 @pytest.mark.sail
+@pytest.mark.full
 def test_stock_is_sized_for_an_item_that_is_out_of_stock_now(spark):
     gone = (ROWS.index < 147) & (ROWS["date"] > ROWS["date"].max() - timedelta(21))
     history = ROWS.assign(units=ROWS["units"].mask(gone, 0))

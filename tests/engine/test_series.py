@@ -57,6 +57,7 @@ def test_a_sample_and_the_rest_make_the_whole(spark):
 
 
 @pytest.mark.sail
+@pytest.mark.full
 def test_the_driver_gives_the_same_forecasts_a_bucket_at_a_time(spark, tmp_path, monkeypatch):
     network = {"name": "mlp", "epochs": 1}
     whole = shelfcast.run(quick(models=[network]), sales(), output=tmp_path, spark=spark)
